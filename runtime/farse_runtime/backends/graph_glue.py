@@ -1,0 +1,110 @@
+"""Moves rows between a plan and the buffers of a graph runtime."""
+
+from farse_runtime.compiled.host import LANES
+from farse_runtime.compiled.jit import kernel
+from farse_runtime.compiled.records import Indices, Matrix, Record
+from farse_runtime.compiled.simd import load, store
+from farse_runtime.engine.records import FLOOR, NOWHERE, Op
+from farse_runtime.engine.weightless import copy_row
+
+
+class Projecting(Record):
+    """The buffers of one projection graph, and how far it has got through the plan."""
+
+    x: Matrix
+    terms: Matrix
+    taps: Indices
+    done: Indices  # [tap of the group]: links whose terms are in
+    taken: Indices  # [tap of the group]: links whose input has been given to the graph
+    row_of: Indices  # [input - first]
+    first: int
+
+
+class Stepping(Record):
+    """The buffers of a step graph, and which part of the plan's order they hold."""
+
+    terms: Matrix
+    h: Matrix
+    c: Matrix
+    h_next: Matrix
+    c_next: Matrix
+    wave: int
+    start: int
+    stop: int
+
+
+@kernel
+def begin(op: Op, stepping: Stepping) -> None:
+    gates = op.plan.gates
+    for step in range(op.plan.steps):
+        for column in range(gates.shape[1]):
+            gates[step, column] = 0
+    stepping.wave = stepping.start = stepping.stop = 0
+
+
+@kernel
+def exchange_terms(op: Op, job: Projecting, fresh: int) -> int:
+    """Add the graph's last terms to their steps' gates. Then give it the next inputs, and count them."""
+    plan, terms, row_of = op.plan, job.terms, job.row_of
+    gates, link_input, link_step = plan.gates, plan.link_input, plan.link_step
+    width = 4 * op.width
+    whole = width - width % LANES
+    following = NOWHERE
+    for place in range(len(job.taps)):
+        tap = job.taps[place]
+        if fresh:
+            job.done[place] = job.taken[place] = 0
+        for link in range(job.done[place], job.taken[place]):
+            step, row = link_step[tap, link], row_of[link_input[tap, link] - job.first]
+            for column in range(0, whole, LANES):
+                store(gates, step, column, load(gates, step, column) + load(terms, row, place * width + column))
+            for column in range(whole, width):
+                gates[step, column] += terms[row, place * width + column]
+        link = job.done[place] = job.taken[place]
+        if link < plan.link_count[tap]:
+            following = min(following, link_input[tap, link])
+    if following == NOWHERE:
+        return 0
+
+    first = job.first = following
+    for index in range(min(len(row_of), plan.stop - first)):
+        row_of[index] = NOWHERE
+    rows = 0
+    for place in range(len(job.taps)):
+        tap, link = job.taps[place], job.done[place] + 0
+        while link < plan.link_count[tap] and link_input[tap, link] - first < len(row_of):
+            index = link_input[tap, link]
+            if row_of[index - first] == NOWHERE:
+                row_of[index - first] = rows
+                copy_row(job.x, rows, 0, op.source.features, index, 0, op.in_width)
+                rows += 1
+            link += 1
+        job.taken[place] = link
+    return rows
+
+
+@kernel
+def exchange_state(op: Op, job: Stepping) -> int:
+    """Keep the graph's last results. Then give it the next steps, all of one wave, and count them."""
+    plan, state, width = op.plan, op.memory.floats, op.width
+    order, order_slot, c_next = plan.order, plan.order_slot, job.c_next
+    c_column = state.shape[1] // 2
+    for row in range(job.stop - job.start):
+        slot, output = order_slot[job.start + row], plan.step_output[order[job.start + row]]
+        copy_row(state, slot, 0, job.h_next, row, 0, width)
+        copy_row(state, slot, c_column, c_next, row, 0, width)
+        for column in range(c_column, state.shape[1], LANES):
+            store(state, slot, column, load(state, slot, column) + FLOOR)
+        if output != NOWHERE:
+            copy_row(op.out.features, output, 0, job.h_next, row, 0, width)
+    if job.stop == plan.steps:
+        return 0
+
+    job.wave += job.stop == plan.wave_end[job.wave]
+    job.start, job.stop = job.stop, min(job.stop + len(job.h), plan.wave_end[job.wave])
+    for row in range(job.stop - job.start):
+        slot = order_slot[job.start + row]
+        copy_row(job.terms, row, 0, plan.gates, order[job.start + row], 0, 4 * width)
+        copy_row(job.h, row, 0, state, slot, 0, width)
+        copy_row(job.c, row, 0, state, slot, c_column, width)
+    return job.stop - job.start

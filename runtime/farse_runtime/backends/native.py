@@ -1,0 +1,98 @@
+"""The native backend: Numba kernels, with the weights of the bundle's ONNX graphs."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import onnx
+
+from farse_runtime import graphs
+from farse_runtime.backends.native_kernels import ALONE, WAITING, apply_weights, run_network
+from farse_runtime.bundle import Bundle
+from farse_runtime.compiled.host import PANEL, padded
+from farse_runtime.compiled.jit import direct
+from farse_runtime.compiled.matmul import pack
+from farse_runtime.compiled.records import Matrix
+from farse_runtime.engine.executor import Backend, Executor
+from farse_runtime.engine.records import Weights
+from farse_runtime.engine.workspace import Workspace
+from farse_runtime.network.layers import Conv, Linear
+
+
+class _NativeBackend(Backend):
+    def __init__(self, bundle: Bundle, device: str, threads: int) -> None:
+        self.device, self.pipelines = device, threads
+        self._weights = {
+            index: _conv_weights(bundle, layer) if isinstance(layer, Conv) else _linear_weights(bundle, layer)
+            for index, layer in enumerate(bundle.network.layers)
+            if isinstance(layer, Conv | Linear)
+        }
+
+    def block_size(self, layer: Conv) -> int:
+        import os
+        return eval(os.environ.get("BLK", "48"), {"h": layer.width, "taps": layer.taps})
+
+    def executor(self, workspace: Workspace) -> Executor:
+        for index, weights in self._weights.items():
+            workspace.ops[index].weights = weights
+        return _NativeExecutor(workspace)
+
+
+load = _NativeBackend
+
+
+class _NativeExecutor(Executor):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._program, self._run_network = workspace.program, direct(run_network)
+
+    def apply_weights(self, index: int) -> int:
+        direct(apply_weights)(self.workspace.ops[index])
+        return 1
+
+    def run(self, start: int, stop: int) -> int:
+        return self._run_network(self._program, start, stop, ALONE)
+
+    def run_in_turn(self, start: int, stop: int, turn: int, cancelled: Callable[[], bool]) -> int:
+        try:
+            while (count := self._run_network(self._program, start, stop, turn)) == WAITING:
+                if cancelled():
+                    return 0
+                time.sleep(0)
+            return count
+        finally:
+            self._program.resume = 0
+
+
+def _constants(bundle: Bundle, graph: graphs.Graph) -> list[Matrix]:
+    """A graph's weights as matrices, in the order of `graph.constants`."""
+    stored = {
+        tensor.name: tensor
+        for tensor in onnx.load_model_from_string(bundle.read(graph.file("onnx"))).graph.initializer
+        if tensor.data_type == onnx.TensorProto.FLOAT and tensor.data_location == onnx.TensorProto.DEFAULT
+    }
+    for name, shape in graph.constants.items():
+        if name not in stored or tuple(stored[name].dims) != shape:
+            raise bundle.damaged(f"{graph.file('onnx')} has no float32 tensor {name!r} of shape {shape}")
+    return [np.atleast_2d(onnx.numpy_helper.to_array(stored[name])) for name in graph.constants]
+
+
+def _conv_weights(bundle: Bundle, layer: Conv) -> Weights:
+    def widen(matrix: Matrix) -> Matrix:
+        """Pads each of the four gates to whole vectors."""
+        if padded(layer.width) == layer.width:
+            return matrix
+        gates = matrix.reshape(len(matrix), 4, layer.width)
+        return np.pad(gates, ((0, 0), (0, 0), (0, padded(layer.width) - layer.width))).reshape(len(matrix), -1)
+
+    taps: dict[int, Matrix] = {}
+    for group, graph in zip(layer.tap_groups, graphs.projections(layer), strict=True):
+        taps.update(zip(group, np.split(_constants(bundle, graph)[0], len(group), axis=1), strict=True))
+    recurrent, bias = map(widen, _constants(bundle, graphs.step(layer)))
+    inputs = pack([widen(taps[tap]) for tap in range(layer.taps)])
+    return Weights(inputs=inputs, recurrent=pack([recurrent]), bias=bias)
+
+
+def _linear_weights(bundle: Bundle, layer: Linear) -> Weights:
+    weight, bias = _constants(bundle, graphs.linear(layer))
+    return Weights(inputs=pack([weight]), bias=np.pad(bias, ((0, 0), (0, -layer.width % PANEL))))

@@ -1,0 +1,107 @@
+"""An exported network: a folder with a manifest, graphs and a probe."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import pydantic
+
+from farse_runtime.graphs import all_graphs
+from farse_runtime.network.description import Description, Spec, explain
+from farse_runtime.network.network import Network, build_network
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+PROBE = "probe.npz"
+_MAX_MANIFEST_BYTES = 64 * 2**20
+
+
+class _Header(pydantic.BaseModel):
+    """The part of a manifest that every format version has."""
+
+    format: Literal["farse-deploy-bundle"]
+    format_version: int = pydantic.Field(ge=1)
+
+
+class Manifest(_Header, Spec):
+    network: Description
+    precision: Literal["float32"]
+    random_weights: bool
+    formats: tuple[Literal["onnx", "openvino"], ...]
+    fingerprint: str
+    files: dict[str, str]  # each file's SHA-256
+
+
+def _fingerprint(network: Network, checksums: dict[str, str]) -> str:
+    """Names the computation. Class names are left out, so that users may edit them."""
+    described = network.description.model_dump(mode="json", exclude={"classes"}, exclude_defaults=True)
+    weights = [checksums.get(graph.file("onnx")) for graph in all_graphs(network.layers)]
+    return hashlib.sha256(json.dumps([described, len(network.classes), weights], sort_keys=True).encode()).hexdigest()
+
+
+def write_manifest(folder: Path, network: Network, formats: tuple[str, ...], random_weights: bool) -> None:
+    """Complete a folder that holds all the other files."""
+    checksums = {
+        path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in sorted(filter(Path.is_file, folder.rglob("*")))
+    }
+    manifest = Manifest(
+        format="farse-deploy-bundle",
+        format_version=FORMAT_VERSION,
+        network=network.description,
+        precision="float32",
+        random_weights=random_weights,
+        formats=formats,
+        fingerprint=_fingerprint(network, checksums),
+        files=checksums,
+    )
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2, exclude_defaults=True) + "\n", "utf-8")
+
+
+class Bundle:
+    """An opened bundle. Each file is checked against its checksum as it is read."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not (self.path / MANIFEST).is_file():
+            problem = f"it has no {MANIFEST}" if self.path.is_dir() else "there is no such folder"
+            raise ValueError(f"{self.path} is not a bundle: {problem}. `farse-deploy export` makes one")
+        with self.parsing(MANIFEST):
+            if (self.path / MANIFEST).stat().st_size > _MAX_MANIFEST_BYTES:
+                raise ValueError(f"it is larger than {_MAX_MANIFEST_BYTES // 2**20} MiB")
+            content = json.loads((self.path / MANIFEST).read_bytes())
+            version = _Header.model_validate(content).format_version
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"{self.path} has bundle format {version}, and this farse-deploy reads formats up to "
+                f"{FORMAT_VERSION}: upgrade farse-deploy"
+            )
+        with self.parsing(MANIFEST):
+            self.manifest = Manifest.model_validate(content)
+            self.network = build_network(self.manifest.network)
+            if _fingerprint(self.network, self.manifest.files) != self.manifest.fingerprint:
+                raise ValueError("it was changed after the export, and only class names may be")
+
+    def read(self, name: str) -> bytes:
+        if not (self.path / name).is_file():
+            raise self.damaged(f"{name} is missing")
+        content = (self.path / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+            raise self.damaged(f"{name} does not match its checksum")
+        return content
+
+    def damaged(self, problem: str) -> ValueError:
+        return ValueError(f"the bundle {self.path} is damaged: {problem}. Copy or export it again")
+
+    @contextmanager
+    def parsing(self, name: str) -> Iterator[None]:
+        """Report a library's complaint about one of the files. The runtimes' errors share no base class."""
+        try:
+            yield
+        except pydantic.ValidationError as error:
+            raise self.damaged(f"{name}: {explain(error)}") from None
+        except Exception as error:
+            raise self.damaged(f"{name}: {' '.join(str(error).split())}") from error

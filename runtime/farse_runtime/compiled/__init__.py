@@ -1,0 +1,1 @@
+"""Support for Numba kernels: vectors, matrix tiles and records. It knows nothing of networks."""

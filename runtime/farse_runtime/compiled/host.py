@@ -1,0 +1,32 @@
+"""The vector registers of the CPU that Numba compiles for."""
+
+import platform
+
+from numba import config
+from numba.core.codegen import get_host_cpu_features
+
+
+def choose_shape(features: str, machine: str) -> tuple[int, int]:
+    """Floats in a register, and rows in a matrix tile, for an LLVM feature list such as `+avx,-avx512f`.
+
+    A tile keeps four accumulators a row, and must leave registers for its operands.
+    """
+    present = features.split(",")
+    if "+avx512f" in present:
+        return 16, 6
+    if "+avx" in present:
+        return 8, 3 if "+fma" in present else 2
+    if machine.lower() in ("aarch64", "arm64"):
+        return 4, 5
+    return 4, 2
+
+
+LANES, TILE_ROWS = choose_shape(
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES, platform.machine()
+)
+TILE_VECTORS = 4
+PANEL = TILE_VECTORS * LANES
+
+
+def padded(width: int, multiple: int = LANES) -> int:
+    return -(-width // multiple) * multiple

@@ -1,0 +1,108 @@
+"""The one matrix product: chosen rows of a matrix times packed weights, added to chosen rows of another."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from farse_runtime.compiled.host import LANES, PANEL, TILE_ROWS, TILE_VECTORS, padded
+from farse_runtime.compiled.jit import inlined
+from farse_runtime.compiled.memory import aligned_zeros
+from farse_runtime.compiled.records import Floats4, Indices, Matrix
+from farse_runtime.compiled.simd import FLOATS, broadcast, element, emit_prefetch
+
+_WORD = ir.IntType(64)
+
+
+def pack(matrices: list[Matrix]) -> Floats4:
+    """Matrices `[depth, columns]` as `[matrix, panel, depth, PANEL]`, the order in which tiles read them."""
+    depth, columns = matrices[0].shape
+    packed = aligned_zeros((len(matrices), padded(columns, PANEL) // PANEL, depth, PANEL), np.float32)
+    for panels, matrix in zip(packed, matrices, strict=True):
+        whole = np.pad(matrix, ((0, 0), (0, -columns % PANEL))) if columns % PANEL else matrix
+        panels[:] = whole.reshape(depth, -1, PANEL).swapaxes(0, 1)
+    return packed
+
+
+@inlined
+def multiply_add(
+    out: Matrix, out_rows: Indices, a: Matrix, a_rows: Indices, weights: Floats4, matrix: int
+) -> None:
+    """`out[out_rows[i]] += a[a_rows[i]] @ weights[matrix]` for each i. Rows may repeat.
+
+    A row's result is the same to the last bit, whichever rows share its tile.
+    """
+    for panel in range(weights.shape[1]):
+        for first in range(0, len(a_rows), TILE_ROWS):
+            _tile(out, out_rows, a, a_rows, weights, matrix, panel, first, len(a_rows) - first)
+
+
+@intrinsic
+def _tile(
+    typing: Any,
+    out: Any,
+    out_rows: Any,
+    a: Any,
+    a_rows: Any,
+    weights: Any,
+    matrix: Any,
+    panel: Any,
+    first: Any,
+    remaining: Any,
+) -> Any:
+    """One panel of columns for up to TILE_ROWS rows, with separate code for each row count."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        matrix, panel, first, remaining = values[5:]
+        packed = context.make_array(signature.args[4])(context, builder, values[4])
+        depth = builder.extract_value(packed.shape, 2)
+
+        def pointer(argument: int, indices: list[Any], span: Any = 1) -> Any:
+            return element(context, builder, signature.args[argument], values[argument], indices, span)
+
+        def row(argument: int, index: int, column: Any, span: Any) -> Any:
+            chosen = builder.load(pointer(argument + 1, [builder.add(first, _WORD(index))]))
+            return pointer(argument, [builder.zext(chosen, _WORD), column], span)
+
+        full, done = builder.append_basic_block(), builder.append_basic_block()
+        switch = builder.switch(remaining, full)
+        for count in range(1, TILE_ROWS + 1):
+            block = full if count == TILE_ROWS else builder.append_basic_block()
+            switch.add_case(_WORD(count), block)
+            builder.position_at_end(block)
+            inputs = [row(2, index, _WORD(0), depth) for index in range(count)]
+            sums = _products(builder, inputs, pointer(4, [matrix, panel, _WORD(0), _WORD(0)], PANEL), depth)
+            for index, totals in enumerate(sums):
+                _add_to(builder, row(0, index, builder.mul(panel, _WORD(PANEL)), PANEL), totals)
+            builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(out, out_rows, a, a_rows, weights, *[types.intp] * 4), emit
+
+
+def _vector(builder: Any, pointer: Any, index: int) -> Any:
+    return builder.bitcast(builder.gep(pointer, [_WORD(index * LANES)]), FLOATS.as_pointer())
+
+
+def _products(builder: Any, inputs: list[Any], panel: Any, depth: Any) -> list[list[Any]]:
+    """Each input row times the panel, summed in registers: `[row][vector]`."""
+    sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(TILE_VECTORS)] for _ in inputs]
+    with cgutils.for_range(builder, depth) as loop:
+        line = builder.gep(panel, [builder.mul(loop.index, _WORD(PANEL))])
+        scalars = [broadcast(builder, builder.load(builder.gep(row, [loop.index]))) for row in inputs]
+        for index in range(TILE_VECTORS):
+            weight = builder.load(_vector(builder, line, index), align=4 * LANES)
+            for scalar, totals in zip(scalars, sums, strict=True):
+                product = builder.fmul(scalar, weight, flags=["contract"])
+                total = builder.fadd(builder.load(totals[index]), product, flags=["contract"])
+                builder.store(total, totals[index])
+    return [[builder.load(total) for total in totals] for totals in sums]
+
+
+def _add_to(builder: Any, row: Any, totals: list[Any]) -> None:
+    for index, total in enumerate(totals):
+        target = _vector(builder, row, index)
+        builder.store(builder.fadd(builder.load(target, align=4), total), target, align=4)

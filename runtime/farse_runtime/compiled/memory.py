@@ -1,0 +1,44 @@
+"""Arrays that start on a cache line, and counters that threads share."""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from farse_runtime.compiled.simd import element
+
+CACHE_LINE = 64
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Zeros on a cache line's boundary. The system backs a large array with memory only as it is written."""
+    size = math.prod((shape,) if isinstance(shape, int) else shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@intrinsic
+def acquire(typing: Any, counters: Any, index: Any) -> Any:
+    """`counters[index]`, with all that was written before the `release` that set it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = element(context, builder, counters, values[0], [values[1]])
+        return builder.load_atomic(pointer, "acquire", 8)
+
+    return types.int64(counters, types.intp), emit
+
+
+@intrinsic
+def release(typing: Any, counters: Any, index: Any, value: Any) -> Any:
+    """`counters[index] = value`, after all earlier writes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = element(context, builder, counters, values[0], [values[1]])
+        builder.store_atomic(values[2], pointer, "release", 8)
+
+    return types.void(counters, types.intp, types.int64), emit

@@ -1,0 +1,72 @@
+"""The `whole-sample` rule of Temporal Dropout, under which each position's final event passes."""
+
+from collections.abc import Iterator
+
+from farse_runtime.compiled.jit import direct
+from farse_runtime.engine.executor import Backend, Executor
+from farse_runtime.engine.records import Queue
+from farse_runtime.engine.router import route
+from farse_runtime.engine.runner import Runner
+from farse_runtime.engine.state import State
+from farse_runtime.engine.workspace import Workspace
+from farse_runtime.network.layers import Axis, Conv, Dropout, Layer, Pool
+
+
+class Lookahead(Backend):
+    """Finds the counters' starting values by routing the sample, with no arithmetic.
+
+    What reaches one Temporal Dropout depends on the counters of those before it, so each needs a pass.
+    """
+
+    def __init__(self, layers: tuple[Layer, ...], queue: Queue) -> None:
+        self._state = State(tuple(_routing_only(layers)))
+        self.last_layer = 0
+        self._runner = Runner(self._state, queue, "first", self)
+
+    def block_size(self, layer: Conv) -> int:
+        return 256
+
+    def executor(self, workspace: Workspace) -> Executor:
+        return _Scout(workspace, self)
+
+    def seed(self, state: State, ready: int) -> None:
+        """Set the counters of a fresh state, for the sample in the queue's first `ready` events."""
+        seeded: list[int] = []
+        for index, layer in enumerate(state.layers):
+            if isinstance(layer, Dropout):
+                self._state.reset()
+                for earlier in seeded:
+                    self._state.write(earlier, *state.read(earlier))
+                self.last_layer = index
+                self._runner.run(ready)
+                cells, totals = self._state.read(index)
+                state.write(index, cells, (1 - totals) % layer.window)
+                seeded.append(index)
+
+
+class _Scout(Executor):
+    def __init__(self, workspace: Workspace, lookahead: Lookahead) -> None:
+        super().__init__(workspace)
+        self._lookahead = lookahead
+
+    def apply_weights(self, index: int) -> int:
+        raise NotImplementedError("looking ahead needs no weights")
+
+    def run(self, start: int, stop: int) -> int:
+        ops = self.workspace.ops
+        ops[0].offset, ops[0].source.count = start, stop - start
+        for op in ops[: self._lookahead.last_layer + 1]:
+            done = op.out.count = 0
+            while done < op.source.count:
+                done = direct(route)(op, done)
+        return 0
+
+
+def _routing_only(layers: tuple[Layer, ...]) -> Iterator[Layer]:
+    """A submanifold convolution passes on the same events as a 1×1 pool, which is quicker to route."""
+    for layer in layers:
+        if isinstance(layer, Conv) and layer.submanifold:
+            x, y = (Axis(size, 1, 1) for size in layer.grid)
+            yield Pool(layer.name, layer.source, layer.grid, layer.width, x, y, mean=False)
+        else:
+            yield layer

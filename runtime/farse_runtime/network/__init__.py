@@ -1,0 +1,1 @@
+"""What a network is: its description, and the layers that it comes to on a sensor."""
