@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farse_runtime.compiled.jit import kernel
-from farse_runtime.compiled.records import Longs, Matrix
+from farse_runtime.compiled.arrays import Longs, Matrix
 from farse_runtime.network.network import BOX_VALUES, BOXES_PER_CELL
 from farse_runtime.size import Size
 

@@ -37,6 +37,7 @@ class Stream:
         self._admit_one = direct(intake.admit_one)
         self._nothing = join([], network)
         self._interrupted = self._reported = False
+        self.flush()  # loads the last kernel, so that the first packet need not wait for it
 
     def push(self, events: NDArray[Any]) -> Output:
         """Take a structured array with integer fields t (µs), x, y and p.
@@ -65,8 +66,9 @@ class Stream:
     def reset(self) -> None:
         """Forget everything, as if the stream were new."""
         self._state.reset()
+        self._mend()
         intake.clear(self._queue)
-        self._interrupted = self._reported = False
+        self._reported = False
 
     def save(self, path: str | Path) -> None:
         """Write the whole state, with any events held back."""
@@ -76,7 +78,8 @@ class Stream:
     def restore(self, path: str | Path) -> None:
         """Go on from a snapshot of the same model, whichever process or backend saved it."""
         snapshot.restore(Path(path), self._fingerprint, self._state, self._queue)
-        self._interrupted, self._reported = False, self.dropped > 0
+        self._mend()
+        self._reported = self.dropped > 0
 
     @property
     def events(self) -> int:
@@ -145,6 +148,11 @@ class Stream:
             output = join(runner.run(ready), self._network)
         self._interrupted = False
         return output
+
+    def _mend(self) -> None:
+        if self._interrupted:
+            self._runner.renew()
+            self._interrupted = False
 
     def _check_whole(self) -> None:
         if self._interrupted:

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from farse_runtime import graphs
-from farse_runtime.backends.graph_glue import Projecting, Stepping, begin, exchange_state, exchange_terms
+from farse_runtime.backends.graph_glue import Projecting, Stepping, exchange_state, exchange_terms
 from farse_runtime.compiled.jit import direct
 from farse_runtime.compiled.memory import aligned_zeros
-from farse_runtime.compiled.records import Matrix
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.engine.executor import Backend, Executor
 from farse_runtime.engine.records import Op
 from farse_runtime.engine.workspace import Workspace
@@ -62,11 +62,10 @@ def _conv(backend: GraphBackend, layer: Conv, op: Op) -> Callable[[], int]:
         projections.append((job, backend.bind(graph, buffers)))
     buffers = _buffers(graphs.step(layer))
     stepping, step = Stepping(**buffers), backend.bind(graphs.step(layer), buffers)
-    start, next_inputs, next_steps = direct(begin), direct(exchange_terms), direct(exchange_state)
+    next_inputs, next_steps = direct(exchange_terms), direct(exchange_state)
 
     def apply() -> int:
         calls = 0
-        start(op, stepping)
         for job, project in projections:
             fresh = True
             while rows := next_inputs(op, job, fresh):

@@ -2,8 +2,9 @@
 
 from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import kernel
-from farse_runtime.compiled.records import Indices, Matrix, Record
-from farse_runtime.compiled.simd import load, store
+from farse_runtime.compiled.arrays import Indices, Matrix
+from farse_runtime.compiled.records import Record
+from farse_runtime.compiled.simd import load, store, take
 from farse_runtime.engine.records import FLOOR, NOWHERE, Op
 from farse_runtime.engine.weightless import copy_row
 
@@ -31,15 +32,6 @@ class Stepping(Record):
     wave: int
     start: int
     stop: int
-
-
-@kernel
-def begin(op: Op, stepping: Stepping) -> None:
-    gates = op.plan.gates
-    for step in range(op.plan.steps):
-        for column in range(gates.shape[1]):
-            gates[step, column] = 0
-    stepping.wave = stepping.start = stepping.stop = 0
 
 
 @kernel
@@ -87,7 +79,7 @@ def exchange_terms(op: Op, job: Projecting, fresh: int) -> int:
 def exchange_state(op: Op, job: Stepping) -> int:
     """Keep the graph's last results. Then give it the next steps, all of one wave, and count them."""
     plan, state, width = op.plan, op.memory.floats, op.width
-    order, order_slot, c_next = plan.order, plan.order_slot, job.c_next
+    order, order_slot, gates, c_next = plan.order, plan.order_slot, plan.gates, job.c_next
     c_column = state.shape[1] // 2
     for row in range(job.stop - job.start):
         slot, output = order_slot[job.start + row], plan.step_output[order[job.start + row]]
@@ -98,13 +90,16 @@ def exchange_state(op: Op, job: Stepping) -> int:
         if output != NOWHERE:
             copy_row(op.out.features, output, 0, job.h_next, row, 0, width)
     if job.stop == plan.steps:
+        job.wave = job.start = job.stop = 0
         return 0
 
     job.wave += job.stop == plan.wave_end[job.wave]
     job.start, job.stop = job.stop, min(job.stop + len(job.h), plan.wave_end[job.wave])
     for row in range(job.stop - job.start):
-        slot = order_slot[job.start + row]
-        copy_row(job.terms, row, 0, plan.gates, order[job.start + row], 0, 4 * width)
+        step, slot = order[job.start + row], order_slot[job.start + row]
+        copy_row(job.terms, row, 0, gates, step, 0, 4 * width)
+        for column in range(0, gates.shape[1], LANES):
+            take(gates, step, column)
         copy_row(job.h, row, 0, state, slot, 0, width)
         copy_row(job.c, row, 0, state, slot, c_column, width)
     return job.stop - job.start

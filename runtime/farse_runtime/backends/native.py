@@ -7,16 +7,18 @@ import numpy as np
 import onnx
 
 from farse_runtime import graphs
-from farse_runtime.backends.native_kernels import ALONE, WAITING, apply_weights, run_network
+from farse_runtime.backends.native_kernels import ALONE, GATE_SCALES, WAITING, apply_weights, run_network
 from farse_runtime.bundle import Bundle
-from farse_runtime.compiled.host import PANEL, padded
+from farse_runtime.compiled.host import padded
 from farse_runtime.compiled.jit import direct
 from farse_runtime.compiled.matmul import pack
-from farse_runtime.compiled.records import Matrix
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.engine.executor import Backend, Executor
 from farse_runtime.engine.records import Weights
 from farse_runtime.engine.workspace import Workspace
 from farse_runtime.network.layers import Conv, Linear
+
+_SCALES = np.array(GATE_SCALES, np.float32)[:, None]
 
 
 class _NativeBackend(Backend):
@@ -79,20 +81,19 @@ def _constants(bundle: Bundle, graph: graphs.Graph) -> list[Matrix]:
 
 def _conv_weights(bundle: Bundle, layer: Conv) -> Weights:
     def widen(matrix: Matrix) -> Matrix:
-        """Pads each of the four gates to whole vectors."""
-        if padded(layer.width) == layer.width:
-            return matrix
-        gates = matrix.reshape(len(matrix), 4, layer.width)
-        return np.pad(gates, ((0, 0), (0, 0), (0, padded(layer.width) - layer.width))).reshape(len(matrix), -1)
+        """Scales each of the four gates, and pads it to whole vectors."""
+        gates = np.zeros((len(matrix), 4, padded(layer.width)), np.float32)
+        np.multiply(matrix.reshape(len(matrix), 4, -1), _SCALES, out=gates[:, :, : layer.width])
+        return gates.reshape(len(matrix), -1)
 
     taps: dict[int, Matrix] = {}
     for group, graph in zip(layer.tap_groups, graphs.projections(layer), strict=True):
         taps.update(zip(group, np.split(_constants(bundle, graph)[0], len(group), axis=1), strict=True))
     recurrent, bias = map(widen, _constants(bundle, graphs.step(layer)))
     inputs = pack([widen(taps[tap]) for tap in range(layer.taps)])
-    return Weights(inputs=inputs, recurrent=pack([recurrent]), bias=bias)
+    return Weights(inputs=inputs, recurrent=pack([recurrent], bias))
 
 
 def _linear_weights(bundle: Bundle, layer: Linear) -> Weights:
     weight, bias = _constants(bundle, graphs.linear(layer))
-    return Weights(inputs=pack([weight]), bias=np.pad(bias, ((0, 0), (0, -layer.width % PANEL))))
+    return Weights(inputs=pack([weight], bias))

@@ -6,18 +6,19 @@ from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import helper, inlined, kernel
 from farse_runtime.compiled.matmul import multiply_add
 from farse_runtime.compiled.memory import acquire, release
-from farse_runtime.compiled.records import Indices, Matrix
-from farse_runtime.compiled.simd import Vector, load, prefetch, scale_by_power, store
+from farse_runtime.compiled.arrays import Indices
+from farse_runtime.compiled.simd import ROUNDER, Vector, load, power_of_two, store, take
 from farse_runtime.engine.records import CONV, FLOOR, LINEAR, NOWHERE, Op, Program, op_at
 from farse_runtime.engine.router import route
 from farse_runtime.engine.weightless import carry
 
 ALONE = WAITING = -1
 
-_LOG2_E = math.log2(math.e)
-_ROUNDER = 1.5 * 2**23  # adding it leaves a float's nearest integer in the low bits
+_SIGMOID, _TANH = -math.log2(math.e), -2 * math.log2(math.e)
+# The weights of the gates i, f, g and o come multiplied by these, so a gate's sum is already a power of two.
+GATE_SCALES = _SIGMOID, _SIGMOID, _TANH, _SIGMOID
+
 _PATIENCE = 200_000
-_LINE = 16
 
 
 @kernel
@@ -45,7 +46,7 @@ def run_network(program: Program, start: int, stop: int, turn: int) -> int:
         if turn != ALONE:
             release(turns[index], 0, turn + 1)
     program.resume = 0
-    return op_at(ops[-1]).out.count
+    return op_at(ops[len(ops) - 1]).out.count
 
 
 @inlined
@@ -61,67 +62,59 @@ def apply_weights(op: Op) -> None:
     plan, weights, features = op.plan, op.weights, op.source.features
     if op.kind == LINEAR:
         rows = plan.target[: plan.stop]
-        _fill(op.out.features, plan.stop, weights.bias)
-        multiply_add(op.out.features, rows, features, rows, weights.inputs, 0)
+        op.out.features[: plan.stop] = 0
+        multiply_add(op.out.features, rows, features, rows, weights.inputs, 0, False)
         return
 
     gates, state = plan.gates, op.memory.floats
-    _fill(gates, plan.steps, weights.bias)
     for tap in range(len(plan.link_count)):
         links = plan.link_count[tap]
         if links:
             steps, inputs = plan.link_step[tap, :links], plan.link_input[tap, :links]
-            multiply_add(gates, steps, features, inputs, weights.inputs, tap)
+            multiply_add(gates, steps, features, inputs, weights.inputs, tap, False)
     start = 0
     for wave in range(plan.waves):
         end = plan.wave_end[wave]
         steps, slots = plan.order[start:end], plan.order_slot[start:end]
-        multiply_add(gates, steps, state, slots, weights.recurrent, 0)
+        multiply_add(gates, steps, state, slots, weights.recurrent, 0, wave % 2 == 1)
         _update_cells(op, steps, slots)
         start = end
-
-
-@inlined
-def _fill(matrix: Matrix, rows: int, bias: Matrix) -> None:
-    for row in range(rows):
-        for column in range(0, matrix.shape[1], LANES):
-            store(matrix, row, column, load(bias, 0, column))
 
 
 @helper
 def _update_cells(op: Op, steps: Indices, slots: Indices) -> None:
     """c = σ(f)·c + σ(i)·tanh(g) and h = σ(o)·tanh(c).
 
-    With E = exp(-x), σ(x) is 1 / (1 + E) and tanh(x / 2) is (1 - E) / (1 + E), so a product of the two takes
-    one division. Two short loops keep more cells in flight than one long one.
+    With D = 1 + exp(-x), σ(x) is 1 / D and tanh(x / 2) is (2 - D) / D, so a product of the two takes one
+    division. Two short loops keep more cells in flight than one long one. Taking the gates leaves
+    them zero for the next plan, at no cost, since these loops have stores to spare.
     """
     gates, state, out, step_output = op.plan.gates, op.memory.floats, op.out.features, op.plan.step_output
     width = state.shape[1] // 2
     for index in range(len(steps)):
         step, slot = steps[index], slots[index]
         for unit in range(0, width, LANES):
-            i = _exp2(load(gates, step, unit) * -_LOG2_E)
-            f = _exp2(load(gates, step, width + unit) * -_LOG2_E)
-            g = _exp2(load(gates, step, 2 * width + unit) * (-2 * _LOG2_E))
+            i = _denominator(take(gates, step, unit))
+            f = _denominator(take(gates, step, width + unit))
+            g = _denominator(take(gates, step, 2 * width + unit))
             c = load(state, slot, width + unit)
-            store(state, slot, width + unit, c / (1 + f) + (1 - g) / ((1 + i) * (1 + g)) + FLOOR)
+            store(state, slot, width + unit, c / f + (2 - g) / (i * g) + FLOOR)
     for index in range(len(steps)):
         step, slot = steps[index], slots[index]
         output = step_output[step]
         for unit in range(0, width, LANES):
-            o = _exp2(load(gates, step, 3 * width + unit) * -_LOG2_E)
-            c = _exp2(load(state, slot, width + unit) * (-2 * _LOG2_E))
-            h = (1 - c) / ((1 + o) * (1 + c))
+            o = _denominator(take(gates, step, 3 * width + unit))
+            c = _denominator(load(state, slot, width + unit) * _TANH)
+            h = (2 - c) / (o * c)
             store(state, slot, unit, h)
             if output != NOWHERE:
                 store(out, output, unit, h)
 
 
 @inlined
-def _exp2(x: Vector) -> Vector:
-    """2**x to a relative error of 2e-7. Past ±30, where a gate has long saturated, it stays level."""
-    x = min(max(x, -30), 30)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
+def _denominator(x: Vector) -> Vector:
+    """1 + 2**x, to a relative error of 2e-7. Past ±30, where a gate has long saturated, it stops growing."""
+    rounded = x + ROUNDER
+    f = x - (rounded - ROUNDER)
     power = 1 + f * (0.693147004 + f * (0.240222424 + f * (0.0555073358 + f * (0.00967151299 + f * 0.00132647296))))
-    return scale_by_power(power, rounded)
+    return 1 + power * power_of_two(rounded)

@@ -8,7 +8,7 @@ import openvino
 
 from farse_runtime.backends.graph_backend import Call, GraphBackend
 from farse_runtime.bundle import Bundle
-from farse_runtime.compiled.records import Matrix
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.graphs import Graph, all_graphs
 
 

@@ -11,31 +11,44 @@ from numba.extending import intrinsic
 from farse_runtime.compiled.host import LANES, PANEL, TILE_ROWS, TILE_VECTORS, padded
 from farse_runtime.compiled.jit import inlined
 from farse_runtime.compiled.memory import aligned_zeros
-from farse_runtime.compiled.records import Floats4, Indices, Matrix
-from farse_runtime.compiled.simd import FLOATS, broadcast, element, emit_prefetch
+from farse_runtime.compiled.arrays import Floats4, Indices, Matrix
+from farse_runtime.compiled.simd import FLOATS, broadcast
+from farse_runtime.compiled.arrays import element
 
 _WORD = ir.IntType(64)
 
 
-def pack(matrices: list[Matrix]) -> Floats4:
-    """Matrices `[depth, columns]` as `[matrix, panel, depth, PANEL]`, the order in which tiles read them."""
+def pack(matrices: list[Matrix], bias: Matrix | None = None) -> Floats4:
+    """Matrices `[depth, columns]` in the order that tiles read them: `[matrix, panel, 1 + depth, PANEL]`.
+
+    A panel's first line is the bias `[1, columns]`, from which its sums start.
+    """
     depth, columns = matrices[0].shape
-    packed = aligned_zeros((len(matrices), padded(columns, PANEL) // PANEL, depth, PANEL), np.float32)
+    packed = aligned_zeros((len(matrices), padded(columns, PANEL) // PANEL, 1 + depth, PANEL), np.float32)
     for panels, matrix in zip(packed, matrices, strict=True):
-        whole = np.pad(matrix, ((0, 0), (0, -columns % PANEL))) if columns % PANEL else matrix
-        panels[:] = whole.reshape(depth, -1, PANEL).swapaxes(0, 1)
+        panels[:, 1:] = _in_panels(matrix)
+    if bias is not None:
+        packed[:, :, :1] = _in_panels(bias)
     return packed
+
+
+def _in_panels(matrix: Matrix) -> Matrix:
+    missing = -matrix.shape[1] % PANEL
+    whole = np.pad(matrix, ((0, 0), (0, missing))) if missing else matrix
+    return whole.reshape(len(matrix), -1, PANEL).swapaxes(0, 1)
 
 
 @inlined
 def multiply_add(
-    out: Matrix, out_rows: Indices, a: Matrix, a_rows: Indices, weights: Floats4, matrix: int
+    out: Matrix, out_rows: Indices, a: Matrix, a_rows: Indices, weights: Floats4, matrix: int, backwards: bool
 ) -> None:
-    """`out[out_rows[i]] += a[a_rows[i]] @ weights[matrix]` for each i. Rows may repeat.
+    """`out[out_rows[i]] += a[a_rows[i]] @ weights[matrix] + bias` for each i. Rows may repeat.
 
-    A row's result is the same to the last bit, whichever rows share its tile.
+    A row's result is the same to the last bit, whichever rows share its tile. Going through the weights
+    `backwards` on every other call starts with the part that is still in the cache.
     """
-    for panel in range(weights.shape[1]):
+    for turn in range(weights.shape[1]):
+        panel = weights.shape[1] - 1 - turn if backwards else turn
         for first in range(0, len(a_rows), TILE_ROWS):
             _tile(out, out_rows, a, a_rows, weights, matrix, panel, first, len(a_rows) - first)
 
@@ -58,7 +71,7 @@ def _tile(
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         matrix, panel, first, remaining = values[5:]
         packed = context.make_array(signature.args[4])(context, builder, values[4])
-        depth = builder.extract_value(packed.shape, 2)
+        depth = builder.sub(builder.extract_value(packed.shape, 2), _WORD(1))
 
         def pointer(argument: int, indices: list[Any], span: Any = 1) -> Any:
             return element(context, builder, signature.args[argument], values[argument], indices, span)
@@ -74,9 +87,10 @@ def _tile(
             switch.add_case(_WORD(count), block)
             builder.position_at_end(block)
             inputs = [row(2, index, _WORD(0), depth) for index in range(count)]
+            targets = [row(0, index, builder.mul(panel, _WORD(PANEL)), PANEL) for index in range(count)]
             sums = _products(builder, inputs, pointer(4, [matrix, panel, _WORD(0), _WORD(0)], PANEL), depth)
-            for index, totals in enumerate(sums):
-                _add_to(builder, row(0, index, builder.mul(panel, _WORD(PANEL)), PANEL), totals)
+            for target, totals in zip(targets, sums, strict=True):
+                _add_to(builder, target, totals)
             builder.branch(done)
         builder.position_at_end(done)
 
@@ -89,9 +103,10 @@ def _vector(builder: Any, pointer: Any, index: int) -> Any:
 
 def _products(builder: Any, inputs: list[Any], panel: Any, depth: Any) -> list[list[Any]]:
     """Each input row times the panel, summed in registers: `[row][vector]`."""
-    sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(TILE_VECTORS)] for _ in inputs]
+    bias = [builder.load(_vector(builder, panel, index), align=4 * LANES) for index in range(TILE_VECTORS)]
+    sums = [[cgutils.alloca_once_value(builder, start) for start in bias] for _ in inputs]
     with cgutils.for_range(builder, depth) as loop:
-        line = builder.gep(panel, [builder.mul(loop.index, _WORD(PANEL))])
+        line = builder.gep(panel, [builder.mul(builder.add(loop.index, _WORD(1)), _WORD(PANEL))])
         scalars = [broadcast(builder, builder.load(builder.gep(row, [loop.index]))) for row in inputs]
         for index in range(TILE_VECTORS):
             weight = builder.load(_vector(builder, line, index), align=4 * LANES)

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from farse_runtime.compiled.simd import element
+from farse_runtime.compiled.arrays import element
 
 CACHE_LINE = 64
 Scalar = TypeVar("Scalar", bound=np.generic)

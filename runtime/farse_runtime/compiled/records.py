@@ -1,15 +1,14 @@
 """Records that Python and compiled code share.
 
 A record is a row of 64-bit words: integers, and the addresses of arrays and of other records. Passing one to
-a kernel costs one pointer, however much it holds. Its arrays are ordinary Numba arrays inside the kernel, so
-bounds checks apply to them.
+a kernel costs one pointer, however much it holds. Its arrays keep their shapes inside the kernel, so
+Numba's bounds checks apply to them.
 """
 
 import array
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, TypeVar, cast, get_args, get_origin, get_type_hints
 
-import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
@@ -23,16 +22,8 @@ from numba.extending import (
     register_model,
     unbox,
 )
-from numpy.typing import NDArray
 
-Floats = Annotated[NDArray[np.float32], np.float32, 1]
-Matrix = Annotated[NDArray[np.float32], np.float32, 2]
-Floats4 = Annotated[NDArray[np.float32], np.float32, 4]
-Longs = Annotated[NDArray[np.int64], np.int64, 1]
-Longs2 = Annotated[NDArray[np.int64], np.int64, 2]
-# Unsigned, which spares every look-up through them a test for negative indices.
-Indices = Annotated[NDArray[np.uint32], np.uint32, 1]
-Indices2 = Annotated[NDArray[np.uint32], np.uint32, 2]
+from farse_runtime.compiled.arrays import ForwardArray
 
 _WORD = ir.IntType(64)
 
@@ -70,7 +61,7 @@ def numba_type(hint: Any) -> Any:
         return types.int64
     if get_origin(hint) is Annotated:
         _, dtype, dimensions = get_args(hint)
-        return types.Array(from_dtype(dtype), dimensions, "C")
+        return ForwardArray(from_dtype(dtype), dimensions)
     return hint._numba_type_
 
 

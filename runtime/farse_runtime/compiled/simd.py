@@ -4,15 +4,21 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from farse_runtime.compiled.arrays import element
 from farse_runtime.compiled.host import LANES
 
 Vector: TypeAlias = Any
 Emitter: TypeAlias = Callable[..., Any]
+
+# Adding this rounds a float to an integer, and leaves that in the low bits with float32's exponent bias.
+ROUNDER = 1.5 * 2**23 + 127
+MAX_EXPONENT = 30
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
@@ -36,25 +42,6 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 def broadcast(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(FLOATS(ir.Undefined), scalar, _INT(0))
     return builder.shuffle_vector(first, first, _INTS(None))
-
-
-def element(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any], span: Any = 1) -> Any:
-    """A pointer into an array. With Numba's bounds checks on, `span` elements from there must exist."""
-    view = context.make_array(kind)(context, builder, array)
-    checked = bool(context.enable_boundscheck)
-    if checked:
-        word = indices[-1].type
-        end = builder.add(indices[-1], word(span) if isinstance(span, int) else span)
-        last = [*indices[:-1], builder.sub(end, word(1))]
-        cgutils.get_item_pointer(context, builder, kind, view, last, boundscheck=True)
-    return cgutils.get_item_pointer(context, builder, kind, view, indices, boundscheck=checked)
-
-
-def emit_prefetch(builder: Any, pointer: Any) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    reading, keep, data = _INT(0), _INT(3), _INT(1)
-    builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), reading, keep, data])
 
 
 def _vector_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -83,18 +70,44 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def take(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`load`, leaving zeros behind."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _vector_at(context, builder, signature, values)
+        vector = builder.load(pointer, align=4)
+        builder.store(FLOATS(None), pointer, align=4)
+        return vector
+
+    return _VECTOR(matrix, types.intp, types.intp), emit
+
+
+@intrinsic
 def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Start loading the cache line that holds `matrix[row, column]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit_prefetch(builder, _vector_at(context, builder, signature, values))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.bitcast(_vector_at(context, builder, signature, values), cgutils.voidptr_t)
+        reading, keep, data = _INT(0), _INT(3), _INT(1)
+        builder.call(function, [pointer, reading, keep, data])
 
     return types.void(matrix, types.intp, types.intp), emit
 
 
-def scale_by_power(vector: Vector, exponent: Vector) -> Vector:
-    """`vector * 2**n`, where the low bits of `exponent` hold the integer n."""
-    raise TypeError("only compiled code has vectors")
+@intrinsic
+def power_of_two(typing: Any, rounded: Any) -> Any:
+    """2**n from `n + ROUNDER`, with n limited to ±MAX_EXPONENT. It takes integer operations only."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], _INTS)
+        for keep, exponent in (">", -MAX_EXPONENT), ("<", MAX_EXPONENT):
+            limit = _INTS([int(np.float32(exponent + ROUNDER).view(np.int32))] * LANES)
+            bits = builder.select(builder.icmp_signed(keep, bits, limit), bits, limit)
+        return builder.bitcast(builder.shl(bits, _INTS([23] * LANES)), FLOATS)
+
+    return _VECTOR(_VECTOR), emit
 
 
 def _define(operation: Any, emit: Emitter) -> None:
@@ -115,16 +128,9 @@ def _define(operation: Any, emit: Emitter) -> None:
         lower_builtin(operation, *sides)(lower)
 
 
-def _scale_by_power(builder: Any, vector: Any, exponent: Any) -> Any:
-    shifted = builder.shl(builder.bitcast(exponent, _INTS), _INTS([23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(vector, _INTS), shifted), FLOATS)
-
-
 # "contract" lets a product and a sum fuse into one instruction, and allows no other reordering.
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-_define(scale_by_power, _scale_by_power)

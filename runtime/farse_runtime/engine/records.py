@@ -1,6 +1,7 @@
 """The records that the router, the backends and Python pass between them."""
 
-from farse_runtime.compiled.records import Floats4, Indices, Indices2, Longs, Longs2, Matrix, Record, finder
+from farse_runtime.compiled.arrays import Floats4, Indices, Indices2, Longs, Longs2, Matrix
+from farse_runtime.compiled.records import Record, finder
 
 INPUT, CONV, POOL, DROPOUT, LINEAR, MERGE = range(6)
 T, X, Y, P = range(4)
@@ -81,8 +82,11 @@ class Plan(Record):
     wave_end: Indices  # [wave]: where it ends in the two arrays below
     order: Indices  # steps, wave by wave
     order_slot: Indices
-    latest: Indices  # the router's scratch
-    gates: Matrix  # [step]: the backend's scratch
+    hit_slot: Indices  # this and the next three are the router's scratch
+    hit_tap: Indices
+    hit_end: Indices
+    latest: Indices
+    gates: Matrix  # [step]: where the backend sums the gates; zero between plans
 
 
 class Weights(Record):
@@ -90,7 +94,6 @@ class Weights(Record):
 
     inputs: Floats4  # a matrix for each tap
     recurrent: Floats4
-    bias: Matrix  # one row
 
 
 class Op(Record):

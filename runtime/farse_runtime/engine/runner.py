@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from farse_runtime.compiled.records import Longs, Matrix
+from farse_runtime.compiled.arrays import Longs, Matrix
 from farse_runtime.engine.executor import Backend, Executor, Observer
 from farse_runtime.engine.records import Queue, T
 from farse_runtime.engine.state import State
@@ -34,8 +34,12 @@ class Runner:
         self.observer: Observer | None = None
         self.chunk = chunk_size(state.layers)
         self.few = min(self.chunk, 2 * _SMALLEST_SHARE - 1) if backend.pipelines > 1 else self.chunk
-        self.executors: list[Executor] = []
         self._threads = ThreadPoolExecutor(max(1, backend.pipelines - 1), "farse-deploy")
+        self.renew()
+
+    def renew(self) -> None:
+        """Start with clean buffers, as an interrupted call leaves half a plan in them."""
+        self.executors: list[Executor] = []
         self._reserve(1, self.chunk)
 
     def run(self, ready: int) -> list[Results]:

@@ -2,7 +2,7 @@
 
 from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import helper, inlined, kernel
-from farse_runtime.compiled.records import Matrix
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.compiled.simd import load, store
 from farse_runtime.engine.records import INPUT, MERGE, NOWHERE, Op, P
 from farse_runtime.engine.router import slot_for

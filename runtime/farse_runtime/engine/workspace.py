@@ -127,8 +127,10 @@ def _plans(layers: tuple[Layer, ...], rows: list[int], blocks: list[int]) -> lis
     longest = max(rows + [steps for steps, _ in gate_shapes.values()]) + 1
     names = "target", "step_slot", "step_wave", "step_output", "wave_end", "order", "order_slot"
     shared = {name: aligned_zeros(longest, np.uint32) for name in names}
+    shared["hit_end"] = shared["target"]
     shared["latest"] = aligned_zeros(layers[0].grid.area, np.uint32)
-    links = aligned_zeros((2, max(map(math.prod, link_shapes.values()), default=0)), np.uint32)
+    most_links = max(map(math.prod, link_shapes.values()), default=0)
+    shared["hit_slot"], shared["hit_tap"], *links = aligned_zeros((4, most_links), np.uint32)
     gates = aligned_zeros(max(map(math.prod, gate_shapes.values()), default=0), np.float32)
 
     plans = [Plan(**shared) for _ in layers]
