@@ -14,6 +14,7 @@ class Graph:
     inputs: dict[str, int]
     outputs: dict[str, int]
     constants: dict[str, tuple[int, ...]]
+    most_rows: int | None = None  # a wave has at most one row for each cell
 
     def file(self, suffix: str) -> str:
         return f"graphs/{self.name}.{suffix}"
@@ -26,7 +27,7 @@ class Graph:
 
 
 def projections(layer: Conv) -> list[Graph]:
-    """One graph for each of the layer's tap groups: features to gate terms, tap by tap, gates i, f, g, o."""
+    """One graph for each of the layer's tap groups: features to gate terms, tap by tap, gates i, f, 2g, o."""
     widths = [4 * layer.width * len(group) for group in layer.tap_groups]
     return [
         Graph(f"{layer.name}.project{index}", {"x": layer.in_width}, {"terms": width}, {"weight": (layer.in_width, width)})
@@ -42,6 +43,7 @@ def step(layer: Conv) -> Graph:
         {"terms": 4 * width, "h": width, "c": width},
         {"h_next": width, "c_next": width},
         {"weight": (width, 4 * width), "bias": (4 * width,)},
+        most_rows=layer.grid.area,
     )
 
 

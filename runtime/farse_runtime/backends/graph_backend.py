@@ -1,5 +1,6 @@
 """Runs plans through the exported graphs. A runtime only has to say how to call one graph."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeAlias
@@ -18,8 +19,7 @@ from farse_runtime.network.layers import Conv, Linear
 
 # Runs a graph on the first n rows of its input buffers, and fills as many rows of its output buffers.
 Call: TypeAlias = Callable[[int], None]
-import os
-def tune(name, default, **k): return eval(os.environ.get(name, default), k)
+_BUFFER_FLOATS = 2**16  # for one call, so that they stay in the L2 cache
 
 
 class GraphBackend(Backend):
@@ -28,7 +28,8 @@ class GraphBackend(Backend):
         """Tie a graph to one stream's buffers, which are named as its tensors."""
 
     def block_size(self, layer: Conv) -> int:
-        return tune("GBLK", "1024", h=layer.width, taps=layer.taps)
+        """Large blocks have fewer and fuller waves, which matters more here than the cache does."""
+        return 2048
 
     def executor(self, workspace: Workspace) -> Executor:
         return _GraphExecutor(workspace, self)
@@ -49,7 +50,7 @@ class _GraphExecutor(Executor):
 
 def _buffers(graph: graphs.Graph) -> dict[str, Matrix]:
     widths = graph.inputs | graph.outputs
-    rows = tune("ROWS", "256", w=sum(widths.values()), step="h" in widths, k=graph.constants["weight"][0])
+    rows = min(1024, max(128, 2 ** int(math.log2(_BUFFER_FLOATS / sum(widths.values())))))
     return {name: aligned_zeros((rows, width), np.float32) for name, width in widths.items()}
 
 

@@ -1,12 +1,15 @@
 """Moves rows between a plan and the buffers of a graph runtime."""
 
 from farse_runtime.compiled.host import LANES
-from farse_runtime.compiled.jit import kernel
+from farse_runtime.compiled.jit import inlined, kernel
+from farse_runtime.compiled.memory import CACHE_LINE
 from farse_runtime.compiled.arrays import Indices, Matrix
 from farse_runtime.compiled.records import Record
-from farse_runtime.compiled.simd import load, store, take
+from farse_runtime.compiled.simd import load, prefetch, store, take
 from farse_runtime.engine.records import FLOOR, NOWHERE, Op
 from farse_runtime.engine.weightless import copy_row
+
+_AHEAD = 6  # rows
 
 
 class Projecting(Record):
@@ -34,6 +37,13 @@ class Stepping(Record):
     stop: int
 
 
+@inlined
+def _fetch(matrix: Matrix, row: int) -> None:
+    """Ask for a row's first cache lines. The CPU foresees the rest of a long row by itself."""
+    for line in range(4):
+        prefetch(matrix, row, min(line * CACHE_LINE // 4, matrix.shape[1] - LANES))
+
+
 @kernel
 def exchange_terms(op: Op, job: Projecting, fresh: int) -> int:
     """Add the graph's last terms to their steps' gates. Then give it the next inputs, and count them."""
@@ -47,6 +57,7 @@ def exchange_terms(op: Op, job: Projecting, fresh: int) -> int:
         if fresh:
             job.done[place] = job.taken[place] = 0
         for link in range(job.done[place], job.taken[place]):
+            _fetch(gates, link_step[tap, min(link + _AHEAD, job.taken[place] - 1)])
             step, row = link_step[tap, link], row_of[link_input[tap, link] - job.first]
             for column in range(0, whole, LANES):
                 store(gates, step, column, load(gates, step, column) + load(terms, row, place * width + column))
@@ -96,6 +107,9 @@ def exchange_state(op: Op, job: Stepping) -> int:
     job.wave += job.stop == plan.wave_end[job.wave]
     job.start, job.stop = job.stop, min(job.stop + len(job.h), plan.wave_end[job.wave])
     for row in range(job.stop - job.start):
+        coming = min(job.start + row + _AHEAD, plan.steps - 1)
+        _fetch(gates, order[coming])
+        _fetch(state, order_slot[coming])
         step, slot = order[job.start + row], order_slot[job.start + row]
         copy_row(job.terms, row, 0, gates, step, 0, 4 * width)
         for column in range(0, gates.shape[1], LANES):

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from farse_runtime import graphs
-from farse_runtime.backends.native_kernels import ALONE, GATE_SCALES, WAITING, apply_weights, run_network
+from farse_runtime.backends.native_kernels import ALONE, GATE_SCALE, WAITING, apply_weights, run_network
 from farse_runtime.bundle import Bundle
 from farse_runtime.compiled.host import padded
 from farse_runtime.compiled.jit import direct
@@ -17,8 +17,6 @@ from farse_runtime.engine.executor import Backend, Executor
 from farse_runtime.engine.records import Weights
 from farse_runtime.engine.workspace import Workspace
 from farse_runtime.network.layers import Conv, Linear
-
-_SCALES = np.array(GATE_SCALES, np.float32)[:, None]
 
 
 class _NativeBackend(Backend):
@@ -31,8 +29,8 @@ class _NativeBackend(Backend):
         }
 
     def block_size(self, layer: Conv) -> int:
-        import os
-        return eval(os.environ.get("BLK", "48"), {"h": layer.width, "taps": layer.taps})
+        """A narrow layer wants its gates in the cache, and a wide one many rows for each weight it reads."""
+        return 128 if layer.taps == 1 else 24 if layer.width < 64 else 96
 
     def executor(self, workspace: Workspace) -> Executor:
         for index, weights in self._weights.items():
@@ -83,7 +81,7 @@ def _conv_weights(bundle: Bundle, layer: Conv) -> Weights:
     def widen(matrix: Matrix) -> Matrix:
         """Scales each of the four gates, and pads it to whole vectors."""
         gates = np.zeros((len(matrix), 4, padded(layer.width)), np.float32)
-        np.multiply(matrix.reshape(len(matrix), 4, -1), _SCALES, out=gates[:, :, : layer.width])
+        np.multiply(matrix.reshape(len(matrix), 4, -1), GATE_SCALE, out=gates[:, :, : layer.width])
         return gates.reshape(len(matrix), -1)
 
     taps: dict[int, Matrix] = {}

@@ -14,10 +14,8 @@ from farse_runtime.engine.weightless import carry
 
 ALONE = WAITING = -1
 
-_SIGMOID, _TANH = -math.log2(math.e), -2 * math.log2(math.e)
-# The weights of the gates i, f, g and o come multiplied by these, so a gate's sum is already a power of two.
-GATE_SCALES = _SIGMOID, _SIGMOID, _TANH, _SIGMOID
-
+# A cell's weights come multiplied by this, so that a gate's sum is already the power of two to take.
+GATE_SCALE = -math.log2(math.e)
 _PATIENCE = 200_000
 
 
@@ -104,7 +102,7 @@ def _update_cells(op: Op, steps: Indices, slots: Indices) -> None:
         output = step_output[step]
         for unit in range(0, width, LANES):
             o = _denominator(take(gates, step, 3 * width + unit))
-            c = _denominator(load(state, slot, width + unit) * _TANH)
+            c = _denominator(load(state, slot, width + unit) * (2 * GATE_SCALE))
             h = (2 - c) / (o * c)
             store(state, slot, unit, h)
             if output != NOWHERE:
