@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from farse_deploy.exporting import export
+    from farse_runtime.events.fitting import fit_events
     from farse_runtime.events.reading import read_events
     from farse_runtime.events.rules import ClockJumpError
     from farse_runtime.model import Model, load
     from farse_runtime.output import Output
     from farse_runtime.stream import Stream
 
-__all__ = ["ClockJumpError", "Model", "Output", "Stream", "export", "load", "read_events"]
+__all__ = ["ClockJumpError", "Model", "Output", "Stream", "export", "fit_events", "load", "read_events"]
 
 # Imported on first use, so that `farse-deploy --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "Output": "farse_runtime.output",
     "Stream": "farse_runtime.stream",
     "export": "farse_deploy.exporting",
+    "fit_events": "farse_runtime.events.fitting",
     "load": "farse_runtime.model",
     "read_events": "farse_runtime.events.reading",
 }

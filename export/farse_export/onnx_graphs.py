@@ -17,7 +17,10 @@ _NEGLIGIBLE = 1e-20
 
 
 def _to_tanh(sigmoid: str, tanh: str) -> list[onnx.NodeProto]:
-    return [make_node("Mul", [sigmoid, "two"], [f"{tanh}_plus_one"]), make_node("Sub", [f"{tanh}_plus_one", "one"], [tanh])]
+    return [
+        make_node("Mul", [sigmoid, "two"], [f"{tanh}_plus_one"]),
+        make_node("Sub", [f"{tanh}_plus_one", "one"], [tanh]),
+    ]
 
 
 _PROJECT = [make_node("MatMul", ["x", "weight"], ["terms"])]
@@ -57,9 +60,14 @@ def build_graphs(trained: Trained) -> Iterator[tuple[graphs.Graph, onnx.ModelPro
             yield _model(graphs.step(layer), _STEP, weight_hh.T, scale * (cell.bias_ih + cell.bias_hh))
 
 
-def _model(graph: graphs.Graph, nodes: list[onnx.NodeProto], *constants: Doubles) -> tuple[graphs.Graph, onnx.ModelProto]:
+def _model(
+    graph: graphs.Graph, nodes: list[onnx.NodeProto], *constants: Doubles
+) -> tuple[graphs.Graph, onnx.ModelProto]:
     inputs, outputs = (
-        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width]) for name, width in side.items()]
+        [
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width])
+            for name, width in side.items()
+        ]
         for side in (graph.inputs, graph.outputs)
     )
     initializers = [

@@ -35,7 +35,7 @@ def write_probe(trained: Trained, path: Path) -> None:
 
 
 def _events(sensor: Size, count: int) -> Events:
-    """Half lie all over the sensor, to meet every tap. The rest crowd its corners and centre, to build state."""
+    """Half lie all over the sensor, to meet every tap. The rest crowd a few places, to build state."""
     generator = np.random.default_rng(0)
     last = np.array(sensor) - 1
     crowds = np.array([(0, 0), (1, 0), (0, 1), (1, 1), (0.5, 0.5)]) * last

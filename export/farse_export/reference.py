@@ -1,4 +1,4 @@
-"""The paper's equations, event by event, in float64 with unfused weights. It shares no code with the router."""
+"""The paper's equations, event by event, in float64 with unfused weights, and with no router."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -78,7 +78,9 @@ def _convolve(layer: Conv, cell: Cell, events: list[Event]) -> Iterator[Event]:
     zeros = np.zeros(layer.width)
     state: dict[tuple[int, int], tuple[Doubles, Doubles]] = {}
     for t, x, y, inputs in _arrivals(layer, events):
-        v = sum(event.features if cell.taps is None else cell.taps[tap] @ event.features for tap, event in inputs)
+        v = sum(
+            event.features if cell.taps is None else cell.taps[tap] @ event.features for tap, event in inputs
+        )
         h, c = state.get((x, y), (zeros, zeros))
         i, f, g, o = (cell.weight_ih @ v + cell.bias_ih + cell.weight_hh @ h + cell.bias_hh).reshape(4, -1)
         c = _sigmoid(f) * c + _sigmoid(i) * np.tanh(g)
@@ -107,4 +109,8 @@ def _drop(window: int, rule: DropoutRule, events: list[Event]) -> Iterator[Event
 
 def _merge(layer: Merge, one: list[Event], two: list[Event]) -> Iterator[Event]:
     for a, b in zip(*(sorted(branch, key=lambda event: event[:3]) for branch in (one, two)), strict=True):
-        yield a._replace(features=np.concatenate([a.features, b.features]) if layer.concatenate else a.features + b.features)
+        yield a._replace(
+            features=np.concatenate([a.features, b.features])
+            if layer.concatenate
+            else a.features + b.features
+        )

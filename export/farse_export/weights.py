@@ -35,19 +35,23 @@ class Trained:
     random: bool = False
 
     def __post_init__(self) -> None:
-        expected = {}
+        expected: dict[str, tuple[int, ...]] = {}
         for layer in self.network.layers:
             expected |= _shapes(layer, factorized=f"{layer.name}.conv_weights" in self.tensors)
         for name, shape in expected.items():
             if name not in self.tensors:
-                raise ValueError(f"the network needs the tensor {name} of shape {list(shape)}, but it is missing")
+                raise ValueError(
+                    f"the network needs the tensor {name} of shape {list(shape)}, but it is missing"
+                )
             if self.tensors[name].shape != shape:
                 found = list(self.tensors[name].shape)
                 raise ValueError(f"the tensor {name} has shape {found}, but the network needs {list(shape)}")
             if not np.isfinite(self.tensors[name]).all():
                 raise ValueError(f"the tensor {name} holds NaN or infinity")
         for name in sorted(self.tensors.keys() - expected):
-            raise ValueError(f"the tensor {name} of shape {list(self.tensors[name].shape)} belongs to no layer")
+            raise ValueError(
+                f"the tensor {name} of shape {list(self.tensors[name].shape)} belongs to no layer"
+            )
 
     def cell(self, layer: Conv) -> Cell:
         taps = self.tensors.get(f"{layer.name}.conv_weights")
@@ -57,7 +61,9 @@ class Trained:
 
     def affine(self, layer: Linear) -> tuple[Doubles, Doubles]:
         """The weight `[out, in]`, and the bias."""
-        weight, bias = (self.tensors[f"{layer.name}.{name}"].astype(np.float64) for name in ("weight", "bias"))
+        weight, bias = (
+            self.tensors[f"{layer.name}.{name}"].astype(np.float64) for name in ("weight", "bias")
+        )
         return weight, bias
 
 

@@ -19,6 +19,7 @@ class ExportReport:
     path: Path
     network: Network
     worst: LayerError
+    tolerance: float = TOLERANCE
 
 
 def write_bundle(trained: Trained, path: Path, format: str = "onnx") -> ExportReport:
@@ -38,8 +39,9 @@ def write_bundle(trained: Trained, path: Path, format: str = "onnx") -> ExportRe
         errors = [error for each in formats for error in replay_probe(Bundle(folder), _RUNTIMES[each])]
         for failed in (error for error in errors if error.error > TOLERANCE):
             raise ValueError(
-                f"the export check failed, so nothing was written: on {failed.backend}, {failed.layer} differs "
-                f"from the float64 reference by {failed.error:.1e} of its scale, and the limit is {TOLERANCE:.0e}"
+                f"the export check failed, so nothing was written: on {failed.backend}, {failed.layer} "
+                f"differs from the float64 reference by {failed.error:.1e} of its scale, "
+                f"and the limit is {TOLERANCE:.0e}"
             )
     return ExportReport(path, trained.network, max(errors))
 
@@ -60,7 +62,11 @@ def _check_replaceable(path: Path) -> None:
     if not path.is_dir():
         raise ValueError(f"{path} is a file, and a bundle is a folder: choose another path")
     files = {file.relative_to(path).as_posix() for file in path.rglob("*") if not file.is_dir()}
-    ours = {MANIFEST, PROBE} | {name for name in files if name.startswith("graphs/") and name.endswith((".onnx", ".xml", ".bin"))}
+    ours = {MANIFEST, PROBE} | {
+        name for name in files if name.startswith("graphs/") and name.endswith((".onnx", ".xml", ".bin"))
+    }
     is_bundle = MANIFEST in files and b"farse-deploy-bundle" in (path / MANIFEST).read_bytes()
     for name in sorted(files - ours if is_bundle else files):
-        raise ValueError(f"{path} holds {name}, which is not part of a bundle: move it, or choose another path")
+        raise ValueError(
+            f"{path} holds {name}, which is not part of a bundle: move it, or choose another path"
+        )

@@ -5,39 +5,52 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 
-def _beside(path: Path, suffix: str) -> Path:
+@dataclass
+class Target:
+    """An open file, and the name that it will get. The block may still change the name."""
+
+    file: BinaryIO
+    path: Path
+
+
+def check_folder(path: Path) -> None:
     if not path.parent.is_dir():
         raise ValueError(f"cannot write {path}: the folder {path.parent} does not exist")
-    return path.with_name(f"{path.name[:100]}.{secrets.token_hex(4)}.{suffix}")
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    check_folder(path)
+    return path.with_name(f"{path.name[:50]}.{secrets.token_hex(4)}.{suffix}")
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends well. A pipe or device is written directly."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    partial = _beside(path, "partial")
+def atomic_file(path: Path) -> Iterator[Target]:
+    """A file that replaces `path` when the block ends well. A pipe or device is written directly."""
+    direct = path.exists() and not path.is_file()
+    partial = path if direct else _beside(path.resolve(), "partial")
     try:
-        with partial.open("xb") as file:
-            yield file
+        with partial.open("wb") as file:
+            target = Target(file, path)
+            yield target
+            if direct:
+                return
             file.flush()
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
             shutil.copymode(path, partial)
-        partial.replace(path)
+        partial.replace(target.path.resolve())
     except OSError as error:
-        if error.filename in (None, str(partial)):
+        if error.errno and error.filename in (None, str(partial)):
             error.filename = str(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        if not direct:
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from farse_runtime.compiled.jit import kernel
 from farse_runtime.compiled.arrays import Longs, Matrix
+from farse_runtime.compiled.jit import kernel
 from farse_runtime.network.network import BOX_VALUES, BOXES_PER_CELL
 from farse_runtime.size import Size
 
@@ -14,11 +14,15 @@ BOX = np.dtype(
 )
 
 
-def decode(t: Longs, logits: Matrix, sensor: Size, grid: Size, min_score: float, iou: float) -> NDArray[np.void]:
+def decode(
+    t: Longs, logits: Matrix, sensor: Size, grid: Size, min_score: float, iou: float
+) -> NDArray[np.void]:
     """Each output's boxes, best first. A box that overlaps a better one of any class is left out."""
     cells = logits.reshape(len(t), grid.height, grid.width, logits.shape[1] // grid.area)
     split = BOXES_PER_CELL * BOX_VALUES
-    values = (0.5 + 0.5 * np.tanh(cells[..., :split] / 2)).reshape(*cells.shape[:3], BOXES_PER_CELL, BOX_VALUES)
+    values = (0.5 + 0.5 * np.tanh(cells[..., :split] / 2)).reshape(
+        *cells.shape[:3], BOXES_PER_CELL, BOX_VALUES
+    )
     output, row, column, _ = chosen = np.nonzero((values[..., 4] > min_score) | (min_score <= 0))
     x, y, root_width, root_height, score = values[chosen].T
 

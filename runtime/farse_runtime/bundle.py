@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pydantic
 
@@ -39,10 +39,12 @@ def _fingerprint(network: Network, checksums: dict[str, str]) -> str:
     """Names the computation. Class names are left out, so that users may edit them."""
     described = network.description.model_dump(mode="json", exclude={"classes"}, exclude_defaults=True)
     weights = [checksums.get(graph.file("onnx")) for graph in all_graphs(network.layers)]
-    return hashlib.sha256(json.dumps([described, len(network.classes), weights], sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps([described, len(network.classes), weights], sort_keys=True).encode()
+    ).hexdigest()
 
 
-def write_manifest(folder: Path, network: Network, formats: tuple[str, ...], random_weights: bool) -> None:
+def write_manifest(folder: Path, network: Network, formats: tuple[Any, ...], random_weights: bool) -> None:
     """Complete a folder that holds all the other files."""
     checksums = {
         path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()

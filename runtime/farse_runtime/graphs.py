@@ -30,7 +30,12 @@ def projections(layer: Conv) -> list[Graph]:
     """One graph for each of the layer's tap groups: features to gate terms, tap by tap, gates i, f, 2g, o."""
     widths = [4 * layer.width * len(group) for group in layer.tap_groups]
     return [
-        Graph(f"{layer.name}.project{index}", {"x": layer.in_width}, {"terms": width}, {"weight": (layer.in_width, width)})
+        Graph(
+            f"{layer.name}.project{index}",
+            {"x": layer.in_width},
+            {"terms": width},
+            {"weight": (layer.in_width, width)},
+        )
         for index, width in enumerate(widths)
     ]
 

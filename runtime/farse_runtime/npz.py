@@ -8,7 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_BROKEN = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, tokenize.TokenError, SyntaxError, RuntimeError
+_BROKEN = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    tokenize.TokenError,
+    SyntaxError,
+    RuntimeError,
+)
 
 
 @contextmanager

@@ -30,8 +30,8 @@ def save(path: Path, fingerprint: str, state: State, queue: Queue) -> None:
     for index in state.stateful:
         name = state.layers[index].name
         arrays[f"{name}.cells"], arrays[f"{name}.values"] = state.read(index)
-    with atomic_file(path) as file:
-        np.savez(file, **arrays)
+    with atomic_file(path) as target:
+        np.savez(target.file, **arrays)
 
 
 def restore(path: Path, fingerprint: str, state: State, queue: Queue) -> None:
@@ -41,7 +41,12 @@ def restore(path: Path, fingerprint: str, state: State, queue: Queue) -> None:
         newest = int(_take(arrays, "newest", np.int64, (), EARLIEST_US, 2**63 - 1))
         counters = {name: int(_take(arrays, name, np.int64, (), 0, 2**62)) for name in _COUNTERS}
         held = _take(arrays, "held", np.int64, (4, None), -(2**63), 2**63 - 1)
-        for row, low, high in (T, newest, newest), (X, 0, queue.width - 1), (Y, 0, queue.height - 1), (P, -1, 1):
+        for row, low, high in (
+            (T, newest, newest),
+            (X, 0, queue.width - 1),
+            (Y, 0, queue.height - 1),
+            (P, -1, 1),
+        ):
             _check_range("held", held[row], low, high)
         layers = {index: _take_layer(arrays, state.layers[index], newest) for index in state.stateful}
     except ValueError as error:
@@ -91,11 +96,15 @@ def _take_layer(arrays: _Arrays, layer: Layer, newest: int) -> tuple[NDArray[Any
     return cells, _take(arrays, name, np.int64, (len(cells),), low, high)
 
 
-def _take(arrays: _Arrays, name: str, dtype: type, shape: tuple[int | None, ...], low: int, high: int) -> NDArray[Any]:
+def _take(
+    arrays: _Arrays, name: str, dtype: type, shape: tuple[int | None, ...], low: int, high: int
+) -> NDArray[Any]:
     if name not in arrays:
         raise ValueError(f"{name} is missing")
     array = arrays[name]
-    fits = array.ndim == len(shape) and all(side in (None, found) for side, found in zip(shape, array.shape, strict=True))
+    fits = array.ndim == len(shape) and all(
+        side in (None, found) for side, found in zip(shape, array.shape, strict=True)
+    )
     if array.dtype != dtype or not fits:
         raise ValueError(f"{name} is {array.dtype} {array.shape}, but should be {np.dtype(dtype)} {shape}")
     _check_range(name, array, low, high)

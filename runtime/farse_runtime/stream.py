@@ -156,7 +156,9 @@ class Stream:
 
     def _check_whole(self) -> None:
         if self._interrupted:
-            raise RuntimeError("an earlier call on this stream did not finish: call reset() or restore() first")
+            raise RuntimeError(
+                "an earlier call on this stream did not finish: call reset() or restore() first"
+            )
 
 
 class StrayEventsWarning(UserWarning):
@@ -168,4 +170,6 @@ def _one_event(t: int, x: int, y: int, p: int) -> NDArray[np.void]:
         x, y = (min(max(index(side), -1), 2**62) for side in (x, y))
         return np.array([(index(t), x, y, p if isinstance(p, np.bool_) else index(p))], _ONE_EVENT)
     except (TypeError, OverflowError):
-        raise ValueError(f"t, x, y and p must be 64-bit integers, not {t!r}, {x!r}, {y!r} and {p!r}") from None
+        raise ValueError(
+            f"t, x, y and p must be 64-bit integers, not {t!r}, {x!r}, {y!r} and {p!r}"
+        ) from None

@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ TOLERANCE = 1e-4
 
 @dataclass(frozen=True, order=True)
 class LayerError:
-    """The largest difference over the layer's largest value. It is infinite if the events themselves differ."""
+    """The largest difference over the layer's largest value; infinite if the events themselves differ."""
 
     error: float
     layer: str
@@ -58,7 +58,9 @@ def _in_order(places: NDArray[Any], features: NDArray[Any]) -> tuple[NDArray[Any
     return places[order], features[order]
 
 
-def _difference(expected: tuple[NDArray[Any], NDArray[Any]], actual: tuple[NDArray[Any], NDArray[Any]]) -> float:
+def _difference(
+    expected: tuple[NDArray[Any], NDArray[Any]], actual: tuple[NDArray[Any], NDArray[Any]]
+) -> float:
     if not np.array_equal(expected[0], actual[0]) or not np.isfinite(actual[1]).all():
         return np.inf
     return float(abs(actual[1] - expected[1]).max() / max(abs(expected[1]).max(), np.finfo(np.float32).tiny))

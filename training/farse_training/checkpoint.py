@@ -7,17 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from farse_export.weights import Tensors, Trained
+from farse_runtime.extras import needing
 from farse_runtime.network.description import ConvSpec, Description, DropoutSpec
 from farse_runtime.network.network import BOX_VALUES, BOXES_PER_CELL, build_network
-
 from farse_runtime.size import Size
 
-try:
+with needing("train", "reading a checkpoint"):
     import torch
-except ModuleNotFoundError as error:
-    raise ValueError(
-        'reading a checkpoint needs PyTorch: in the farse-deploy folder, run pip install ".[train]"'
-    ) from error
 
 _NOT_WEIGHTS = "rf_outcoord", "rf2pixel_lut", "max_events_per_rf", "cell_size", "coord_offset"
 

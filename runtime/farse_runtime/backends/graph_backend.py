@@ -9,9 +9,9 @@ import numpy as np
 
 from farse_runtime import graphs
 from farse_runtime.backends.graph_glue import Projecting, Stepping, exchange_state, exchange_terms
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.compiled.jit import direct
 from farse_runtime.compiled.memory import aligned_zeros
-from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.engine.executor import Backend, Executor
 from farse_runtime.engine.records import Op
 from farse_runtime.engine.workspace import Workspace
@@ -58,7 +58,9 @@ def _conv(backend: GraphBackend, layer: Conv, op: Op) -> Callable[[], int]:
     projections = []
     for group, graph in zip(layer.tap_groups, graphs.projections(layer), strict=True):
         buffers = _buffers(graph)
-        job = Projecting(taps=np.array(group, np.uint32), row_of=np.zeros(len(buffers["x"]), np.uint32), **buffers)
+        job = Projecting(
+            taps=np.array(group, np.uint32), row_of=np.zeros(len(buffers["x"]), np.uint32), **buffers
+        )
         job.done, job.taken = np.zeros((2, len(group)), np.uint32)
         projections.append((job, backend.bind(graph, buffers)))
     buffers = _buffers(graphs.step(layer))

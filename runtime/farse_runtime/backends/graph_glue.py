@@ -1,9 +1,9 @@
 """Moves rows between a plan and the buffers of a graph runtime."""
 
+from farse_runtime.compiled.arrays import Indices, Matrix
 from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import inlined, kernel
 from farse_runtime.compiled.memory import CACHE_LINE
-from farse_runtime.compiled.arrays import Indices, Matrix
 from farse_runtime.compiled.records import Record
 from farse_runtime.compiled.simd import load, prefetch, store, take
 from farse_runtime.engine.records import FLOOR, NOWHERE, Op
@@ -60,7 +60,9 @@ def exchange_terms(op: Op, job: Projecting, fresh: int) -> int:
             _fetch(gates, link_step[tap, min(link + _AHEAD, job.taken[place] - 1)])
             step, row = link_step[tap, link], row_of[link_input[tap, link] - job.first]
             for column in range(0, whole, LANES):
-                store(gates, step, column, load(gates, step, column) + load(terms, row, place * width + column))
+                store(
+                    gates, step, column, load(gates, step, column) + load(terms, row, place * width + column)
+                )
             for column in range(whole, width):
                 gates[step, column] += terms[row, place * width + column]
         link = job.done[place] = job.taken[place]

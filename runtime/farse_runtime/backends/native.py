@@ -9,10 +9,10 @@ import onnx
 from farse_runtime import graphs
 from farse_runtime.backends.native_kernels import ALONE, GATE_SCALE, WAITING, apply_weights, run_network
 from farse_runtime.bundle import Bundle
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.compiled.host import padded
 from farse_runtime.compiled.jit import direct
 from farse_runtime.compiled.matmul import pack
-from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.engine.executor import Backend, Executor
 from farse_runtime.engine.records import Weights
 from farse_runtime.engine.workspace import Workspace

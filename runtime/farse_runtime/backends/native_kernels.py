@@ -2,11 +2,11 @@
 
 import math
 
+from farse_runtime.compiled.arrays import Indices
 from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import helper, inlined, kernel
 from farse_runtime.compiled.matmul import multiply_add
 from farse_runtime.compiled.memory import acquire, release
-from farse_runtime.compiled.arrays import Indices
 from farse_runtime.compiled.simd import ROUNDER, Vector, load, power_of_two, store, take
 from farse_runtime.engine.records import CONV, FLOOR, LINEAR, NOWHERE, Op, Program, op_at
 from farse_runtime.engine.router import route
@@ -37,7 +37,7 @@ def run_network(program: Program, start: int, stop: int, turn: int) -> int:
         done = op.out.count = 0
         while done < op.source.count:
             done = route(op, done)
-            if op.kind == CONV or op.kind == LINEAR:  # noqa: SIM109
+            if op.kind == CONV or op.kind == LINEAR:
                 apply_weights(op)
             else:
                 carry(op)
@@ -114,5 +114,7 @@ def _denominator(x: Vector) -> Vector:
     """1 + 2**x, to a relative error of 2e-7. Past ±30, where a gate has long saturated, it stops growing."""
     rounded = x + ROUNDER
     f = x - (rounded - ROUNDER)
-    power = 1 + f * (0.693147004 + f * (0.240222424 + f * (0.0555073358 + f * (0.00967151299 + f * 0.00132647296))))
+    power = 1 + f * (
+        0.693147004 + f * (0.240222424 + f * (0.0555073358 + f * (0.00967151299 + f * 0.00132647296)))
+    )
     return 1 + power * power_of_two(rounded)

@@ -17,7 +17,7 @@ _ANY_ROWS = 0
 def _static_rows(graph: Graph) -> list[int]:
     """Row counts that a step graph gets a static copy for.
 
-    Each wave has its own row count, and a call that changes the shape costs some 25 µs more than a static one.
+    Each wave has its own row count, and a call that changes shape costs some 25 µs more than a static one.
     So thin waves are padded, up to the size at which the padding would cost as much.
     """
     if graph.most_rows is None:
@@ -43,7 +43,9 @@ class _OpenVinoBackend(GraphBackend):
             with bundle.parsing(graph.file(suffixes[0])):
                 model = core.read_model(content, *weights)
                 ports = model.inputs + model.outputs
-                graph.check({port.any_name: [side.max_length for side in port.partial_shape][1:] for port in ports})
+                graph.check(
+                    {port.any_name: [side.max_length for side in port.partial_shape][1:] for port in ports}
+                )
                 copies = self._compiled[graph.name] = {_ANY_ROWS: core.compile_model(model, device, settings)}
                 for rows in _static_rows(graph):
                     static = model.clone()
@@ -54,7 +56,11 @@ class _OpenVinoBackend(GraphBackend):
     def bind(self, graph: Graph, buffers: dict[str, Matrix]) -> Call:
         """Rows are independent, so whatever lies in the padding rows changes no result."""
         capacity = min(map(len, buffers.values()))
-        copies = {rows: _bind(compiled, buffers) for rows, compiled in self._compiled[graph.name].items() if rows <= capacity}
+        copies = {
+            rows: _bind(compiled, buffers)
+            for rows, compiled in self._compiled[graph.name].items()
+            if rows <= capacity
+        }
 
         @cache
         def choose(rows: int) -> tuple[Call, int]:

@@ -8,12 +8,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from farse_runtime.compiled.arrays import Floats4, Indices, Matrix, element
 from farse_runtime.compiled.host import LANES, PANEL, TILE_ROWS, TILE_VECTORS, padded
 from farse_runtime.compiled.jit import inlined
 from farse_runtime.compiled.memory import aligned_zeros
-from farse_runtime.compiled.arrays import Floats4, Indices, Matrix
 from farse_runtime.compiled.simd import FLOATS, broadcast
-from farse_runtime.compiled.arrays import element
 
 _WORD = ir.IntType(64)
 

@@ -118,7 +118,9 @@ def _define(operation: Any, emit: Emitter) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = [
-            value if kind == _VECTOR else broadcast(builder, context.cast(builder, value, kind, types.float32))
+            value
+            if kind == _VECTOR
+            else broadcast(builder, context.cast(builder, value, kind, types.float32))
             for kind, value in zip(signature.args, values, strict=True)
         ]
         return emit(builder, *operands)

@@ -20,7 +20,7 @@ class Executor(ABC):
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.calls = [0] * len(workspace.ops)
+        self.last_calls = 0  # of kernels or graphs, for the last plan
 
     @abstractmethod
     def apply_weights(self, index: int) -> int:
@@ -42,10 +42,10 @@ class Executor(ABC):
                 done = plan_block(op, done)
                 observe(self, index, "routed")
                 if op.kind in (CONV, LINEAR):
-                    self.calls[index] += self.apply_weights(index)
+                    self.last_calls = self.apply_weights(index)
                 else:
                     carry_features(op)
-                    self.calls[index] += 1
+                    self.last_calls = 1
                 observe(self, index, "computed")
             if inputs:
                 observe(self, index, "finished")

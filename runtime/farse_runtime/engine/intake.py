@@ -99,7 +99,12 @@ def _admit_staged(queue: Queue, count: int) -> int:
             if t > newest:
                 newest, ready = t, kept
             queue.late += t < newest
-            events[T, kept], events[X, kept], events[Y, kept], events[P, kept] = newest, x, y, events[P, index]
+            events[T, kept], events[X, kept], events[Y, kept], events[P, kept] = (
+                newest,
+                x,
+                y,
+                events[P, index],
+            )
             kept += 1
     queue.count, queue.ready, queue.newest, queue.dropped = kept, ready, newest, dropped
     queue.received += count

@@ -128,7 +128,12 @@ def _link_steps(op: Op) -> None:
 @helper
 def _sort_into_waves(plan: Plan) -> None:
     """Until here, `wave_end` holds each wave's size, and `step_output` each step's rank in its wave."""
-    step_wave, step_slot, step_rank, wave_end = plan.step_wave, plan.step_slot, plan.step_output, plan.wave_end
+    step_wave, step_slot, step_rank, wave_end = (
+        plan.step_wave,
+        plan.step_slot,
+        plan.step_output,
+        plan.wave_end,
+    )
     order, order_slot = plan.order, plan.order_slot
     waves = total = 0
     while wave_end[waves]:

@@ -63,7 +63,9 @@ class Runner:
             self.executors = []
         while len(self.executors) < threads:
             capacity = self.executors[0].workspace.capacity if self.executors else 2 * events
-            workspace = Workspace(self.state, self.queue, self.rule, self.backend.block_size, self.chunk, capacity)
+            workspace = Workspace(
+                self.state, self.queue, self.rule, self.backend.block_size, self.chunk, capacity
+            )
             self.executors.append(self.backend.executor(workspace))
 
     def _run_pipelined(self, spans: list[tuple[int, int]], threads: int) -> list[Results]:

@@ -1,8 +1,8 @@
 """Features for the layers that have no weights. Every backend leaves these to the CPU."""
 
+from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import helper, inlined, kernel
-from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.compiled.simd import load, store
 from farse_runtime.engine.records import INPUT, MERGE, NOWHERE, Op, P
 from farse_runtime.engine.router import slot_for
@@ -49,7 +49,13 @@ def _describe_events(op: Op) -> None:
 
 @helper
 def _merge(op: Op) -> None:
-    one, two, out, width, split = op.source.features, op.other.features, op.out.features, op.width, op.in_width
+    one, two, out, width, split = (
+        op.source.features,
+        op.other.features,
+        op.out.features,
+        op.width,
+        op.in_width,
+    )
     for index in range(op.out.count):
         if op.concatenate:
             copy_row(out, index, 0, one, index, 0, split)

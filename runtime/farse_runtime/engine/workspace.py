@@ -1,4 +1,4 @@
-"""One thread's buffers, sized for the most that a chunk of events can turn into, and the ops that use them."""
+"""One thread's buffers, sized for the most that a chunk can turn into, and the ops that use them."""
 
 import math
 from collections.abc import Callable
@@ -52,7 +52,9 @@ class Workspace:
         blocks = [block_size(layer) if isinstance(layer, Conv) else 0 for layer in self.layers]
         plans = _plans(self.layers, rows, blocks)
         self.ops: list[Op] = []
-        for layer, memory, plan, count, block in zip(self.layers, state.memories, plans, rows, blocks, strict=True):
+        for layer, memory, plan, count, block in zip(
+            self.layers, state.memories, plans, rows, blocks, strict=True
+        ):
             source = self.ops[layer.source].out if self.ops else Batch()
             op = Op(source=source, out=_batch(layer, source, count), memory=memory, plan=plan, block=block)
             op.columns, op.width, op.in_width = layer.grid.width, layer.width, self.layers[layer.source].width
@@ -76,7 +78,11 @@ class Workspace:
             case Linear():
                 op.kind = records.LINEAR
             case Merge():
-                op.kind, op.other, op.concatenate = records.MERGE, self.ops[layer.other].out, layer.concatenate
+                op.kind, op.other, op.concatenate = (
+                    records.MERGE,
+                    self.ops[layer.other].out,
+                    layer.concatenate,
+                )
 
 
 @lru_cache(maxsize=256)

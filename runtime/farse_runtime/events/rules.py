@@ -1,5 +1,6 @@
 """What counts as a usable event, for files and streams alike."""
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -33,6 +34,10 @@ class ClockJumpError(ValueError):
         super().__init__(index, t, newest)
         self.index, self.t, self.newest = index, t, newest
 
+    @property
+    def summary(self) -> str:
+        return f"the clock jumped back from {self.newest} µs to {self.t} µs"
+
     def __str__(self) -> str:
         return (
             f"event {self.index} is at {self.t} µs, after one at {self.newest} µs: "
@@ -47,7 +52,7 @@ def bad_polarity(index: int, value: object) -> ValueError:
 def larger_sensor(recording: Size, model: Size) -> ValueError:
     return ValueError(
         f"the events span {recording}, but the model's sensor is {model}: "
-        'use --fit crop or --fit scale (in Python, fit="crop" or fit="scale")'
+        "use --fit crop or --fit scale (in Python, fit= in read_events, or fit_events)"
     )
 
 
@@ -102,3 +107,17 @@ def check_extent(events: Events, sensor: Size) -> None:
     outside = np.count_nonzero((x < 0) | (x >= sensor.width) | (y < 0) | (y >= sensor.height))
     if outside > max(1, len(x) * STRAY_ALLOWANCE // FIRST_EVENTS):
         raise larger_sensor(Size(int(x.max()) + 1, int(y.max()) + 1), sensor)
+
+
+def concatenate(parts: Iterable[Events]) -> Events:
+    """Joins arrays of EVENT as bytes, which NumPy does many times faster than field by field."""
+    return np.concatenate([np.empty(0, np.uint8), *(part.view(np.uint8) for part in parts)]).view(EVENT)
+
+
+def first_events(packets: Iterator[Events], count: int) -> Events:
+    """Takes packets until it has `count` events or more, and returns them all."""
+    parts = []
+    while count > 0 and (packet := next(packets, None)) is not None:
+        parts.append(packet)
+        count -= len(packet)
+    return concatenate(parts)

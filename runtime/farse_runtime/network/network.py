@@ -59,7 +59,9 @@ def build_network(description: Description) -> Network:
     builder = _Builder(Input("input", 0, sensor, len(description.feature_mode), description.feature_mode))
     last = builder.chain("farsecnn", description.farsecnn_layers, _End(0, ()))
     if builder.layers[last.index].grid != (1, 1) or not last.routing:
-        last = builder.add("global_pool", AdaptivePoolSpec(name="SparseAdaptiveAvgPool", output_size=1), last)
+        last = builder.add(
+            "global_pool", AdaptivePoolSpec(name="SparseAdaptiveAvgPool", output_size=Size(1, 1)), last
+        )
 
     box_grid, outputs = None, len(classes)
     if description.task == "detection":

@@ -74,7 +74,9 @@ def _check_tree(root: yaml.Node) -> None:
             keys = set()
             for key, value in node.value:
                 if not isinstance(key, yaml.ScalarNode) or key.value in keys:
-                    raise ValueError(f"line {key.start_mark.line + 1} repeats a key, or its key is not a word")
+                    raise ValueError(
+                        f"line {key.start_mark.line + 1} repeats a key, or its key is not a word"
+                    )
                 keys.add(key.value)
                 pending.append((value, depth + 1))
     raise ValueError(f"the YAML holds more than {MAX_VALUES:,} values")

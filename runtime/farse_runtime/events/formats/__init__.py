@@ -1,0 +1,1 @@
+"""A reader for each file format. `events.reading` lists them by extension."""

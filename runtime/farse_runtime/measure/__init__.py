@@ -1,0 +1,1 @@
+"""The `bench` command: latency, throughput and where the time goes."""

@@ -1,0 +1,83 @@
+"""Times calls back to back."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farse_runtime.measure.feeds import Feed
+from farse_runtime.stream import Stream
+
+
+@dataclass(frozen=True)
+class Latency:
+    """In µs. A percentile is a latency that really occurred, never one between two."""
+
+    count: int
+    mean: float
+    p50: float
+    p90: float
+    p99: float
+    p99_9: float
+    max: float
+
+    @classmethod
+    def of(cls, nanoseconds: NDArray[Any]) -> "Latency":
+        us = nanoseconds / 1000
+        levels = np.percentile(us, [50, 90, 99, 99.9, 100], method="inverted_cdf")
+        return cls(len(us), float(us.mean()), *levels.tolist())
+
+
+@dataclass(frozen=True)
+class Timing:
+    events: int
+    flops: int
+    seconds: float
+    latency_us: Latency
+
+
+def time_calls(stream: Stream, feed: Feed, seconds: float) -> Timing:
+    """Pass after pass over the recording, each from a fresh state, for about `seconds` in all."""
+    passes: list[NDArray[np.int64]] = []
+    events, flops, left = 0, 0, round(seconds * 1e9)
+    while not passes or left > 0:
+        stream.reset()
+        if feed.whole_samples:
+            nanoseconds, counted = _time_samples(stream, feed, left)
+        else:
+            nanoseconds, counted = _time_pass(stream, feed, left), stream.flops
+        passes.append(nanoseconds)
+        events += sum(feed.sizes[: len(nanoseconds)])
+        flops += counted
+        left -= max(int(nanoseconds.sum()), 200_000)  # a tiny input's resets take time too
+    every = np.concatenate(passes)
+    return Timing(events, flops, float(every.sum()) / 1e9, Latency.of(every))
+
+
+def _time_pass(stream: Stream, feed: Feed, allowed_ns: int) -> NDArray[np.int64]:
+    """One reading of the clock ends a call and starts the next, so nothing between calls goes uncounted."""
+    call, clock = feed.method(stream), time.perf_counter_ns
+    readings = [clock()]
+    keep, deadline = readings.append, readings[0] + allowed_ns
+    for arguments in feed.calls:
+        call(*arguments)
+        keep(now := clock())
+        if now > deadline:
+            break
+    stream.flush()
+    readings[-1] = clock()
+    return np.diff(readings)
+
+
+def _time_samples(stream: Stream, feed: Feed, allowed_ns: int) -> tuple[NDArray[np.int64], int]:
+    nanoseconds, flops = [], 0
+    for (sample,) in feed.calls:
+        start = time.perf_counter_ns()
+        stream.run_sample(sample)
+        nanoseconds.append(time.perf_counter_ns() - start)
+        flops += stream.flops
+        if (allowed_ns := allowed_ns - nanoseconds[-1]) < 0:
+            break
+    return np.array(nanoseconds), flops

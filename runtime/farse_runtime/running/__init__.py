@@ -1,0 +1,1 @@
+"""The `run` command: from an input, through a model, to a file of results."""

@@ -1,0 +1,69 @@
+"""The few lines that end a run."""
+
+import signal
+from collections.abc import Iterator
+
+from farse_runtime.model import Model
+from farse_runtime.running.loop import Tally
+
+_MOST_LISTED = 5
+
+
+def summarize(model: Model, tally: Tally, overflowed: int = 0, live: bool = False) -> str:
+    lines = [*_answer(model, tally), *_figures(model, tally, overflowed, live)]
+    return "\n".join(f"{label:<11}{text}" for label, text in lines)
+
+
+def _answer(model: Model, tally: Tally) -> Iterator[tuple[str, str]]:
+    if model.bundle.manifest.random_weights:
+        yield "Weights", "random, so the answers mean nothing; the timing is real"
+    if tally.windows:
+        kinds = ", ".join(
+            f"{count:,} {name or 'no result'}" for name, count in tally.windows.most_common(_MOST_LISTED)
+        )
+        yield "Windows", f"{tally.windows.total():,}: {kinds}"
+    if tally.newest is None:
+        yield (
+            "Result",
+            "none: no event reached the last layer" if tally.events else "none: the input has no events",
+        )
+        return
+    last = tally.newest[-1]
+    if model.network.box_grid is None:
+        yield "Prediction", f"{last.prediction} ({last.probabilities.max():.1%}) at t = {last.t[0]} µs"
+        return
+    boxes = last.boxes()
+    yield (
+        "Boxes",
+        f"{len(boxes)} at t = {last.t[0]} µs" + (f", the best {_MOST_LISTED}:" * (len(boxes) > _MOST_LISTED)),
+    )
+    for box in boxes[:_MOST_LISTED]:
+        place = f"{box['width']:.0f}x{box['height']:.0f} around ({box['x']:.0f}, {box['y']:.0f})"
+        yield "", f"{model.classes[box['class_id']]} ({box['score']:.0%}), {place}"
+
+
+def _figures(model: Model, tally: Tally, overflowed: int, live: bool) -> Iterator[tuple[str, str]]:
+    yield "Events", f"{tally.events:,} over {tally.duration_us / 1e6:.3f} s, giving {tally.results:,} results"
+    for count, what in (
+        (tally.strays, "dropped: outside the sensor"),
+        (overflowed, "dropped: the input outran the model"),
+        (tally.late, "late: taken at the stream's current time"),
+        (tally.resets, "reset(s): the clock jumped back"),
+    ):
+        if count:
+            yield "", f"{count:,} {what}"
+    if tally.events:
+        each, pace = tally.seconds / tally.events * 1e6, tally.duration_us / 1e6 / tally.seconds
+        speed = f"{each:.2f} µs per event, {pace:.3g}x real time"
+        yield "Time", f"{tally.seconds:.3f} s" + (" with waits for input" if live else "") + f": {speed}"
+    network = model.network
+    rule = network.stream_rule if tally.windows is None else network.dropout_rule
+    note = (
+        ""
+        if rule == network.dropout_rule
+        else f" (trained with {network.dropout_rule}, which --window-ms follows)"
+    )
+    yield "Ran on", f"{model.backend}, {model.device}, float32, {model.threads} thread(s)"
+    yield "Dropout", f"rule {rule}{note}"
+    if tally.stopped_by:
+        yield "Stopped", f"by {signal.Signals(tally.stopped_by).name}; every result so far was written"
