@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-import onnx
 
 from farse_runtime import graphs
 from farse_runtime.backends.native_kernels import ALONE, GATE_SCALE, WAITING, apply_weights, run_network
+from farse_runtime.backends.onnx_weights import read_constants
 from farse_runtime.bundle import Bundle
 from farse_runtime.compiled.arrays import Matrix
 from farse_runtime.compiled.host import padded
@@ -64,19 +64,6 @@ class _NativeExecutor(Executor):
             self._program.resume = 0
 
 
-def _constants(bundle: Bundle, graph: graphs.Graph) -> list[Matrix]:
-    """A graph's weights as matrices, in the order of `graph.constants`."""
-    stored = {
-        tensor.name: tensor
-        for tensor in onnx.load_model_from_string(bundle.read(graph.file("onnx"))).graph.initializer
-        if tensor.data_type == onnx.TensorProto.FLOAT and tensor.data_location == onnx.TensorProto.DEFAULT
-    }
-    for name, shape in graph.constants.items():
-        if name not in stored or tuple(stored[name].dims) != shape:
-            raise bundle.damaged(f"{graph.file('onnx')} has no float32 tensor {name!r} of shape {shape}")
-    return [np.atleast_2d(onnx.numpy_helper.to_array(stored[name])) for name in graph.constants]
-
-
 def _conv_weights(bundle: Bundle, layer: Conv) -> Weights:
     def widen(matrix: Matrix) -> Matrix:
         """Scales each of the four gates, and pads it to whole vectors."""
@@ -86,12 +73,12 @@ def _conv_weights(bundle: Bundle, layer: Conv) -> Weights:
 
     taps: dict[int, Matrix] = {}
     for group, graph in zip(layer.tap_groups, graphs.projections(layer), strict=True):
-        taps.update(zip(group, np.split(_constants(bundle, graph)[0], len(group), axis=1), strict=True))
-    recurrent, bias = map(widen, _constants(bundle, graphs.step(layer)))
+        taps.update(zip(group, np.split(read_constants(bundle, graph)[0], len(group), axis=1), strict=True))
+    recurrent, bias = map(widen, read_constants(bundle, graphs.step(layer)))
     inputs = pack([widen(taps[tap]) for tap in range(layer.taps)])
     return Weights(inputs=inputs, recurrent=pack([recurrent], bias))
 
 
 def _linear_weights(bundle: Bundle, layer: Linear) -> Weights:
-    weight, bias = _constants(bundle, graphs.linear(layer))
+    weight, bias = read_constants(bundle, graphs.linear(layer))
     return Weights(inputs=pack([weight], bias))

@@ -23,7 +23,9 @@ def pack(matrices: list[Matrix], bias: Matrix | None = None) -> Floats4:
     A panel's first line is the bias `[1, columns]`, from which its sums start.
     """
     depth, columns = matrices[0].shape
-    packed = aligned_zeros((len(matrices), padded(columns, PANEL) // PANEL, 1 + depth, PANEL), np.float32)
+    packed = aligned_zeros(
+        (len(matrices), padded(columns, PANEL) // PANEL, 1 + depth, PANEL), np.float32, dense=True
+    )
     for panels, matrix in zip(packed, matrices, strict=True):
         panels[:, 1:] = _in_panels(matrix)
     if bias is not None:

@@ -11,14 +11,20 @@ from numpy.typing import NDArray
 from farse_runtime.compiled.arrays import element
 
 CACHE_LINE = 64
+_HUGE_PAGE = 2**21
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
-    """Zeros on a cache line's boundary. The system backs a large array with memory only as it is written."""
+def aligned_zeros(shape: int | tuple[int, ...], dtype: type[Scalar], dense: bool = False) -> NDArray[Scalar]:
+    """Zeros on a cache line's boundary. The system backs a large array with memory only as it is written.
+
+    A large `dense` array, one that is read from end to end, lies on huge pages where the system has them.
+    """
     size = math.prod((shape,) if isinstance(shape, int) else shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
+    # Lines are fetched in pairs. NumPy asks for huge pages once an array is two of them long.
+    boundary = _HUGE_PAGE if dense and size >= _HUGE_PAGE // 8 else 2 * CACHE_LINE
+    raw = np.zeros(size + 2 * boundary, np.uint8)
+    start = -raw.ctypes.data % boundary
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

@@ -12,6 +12,7 @@ from farse_runtime.events.source import warn
 from farse_runtime.events.windows import windows
 from farse_runtime.model import Model
 from farse_runtime.output import Output
+from farse_runtime.stream import Stream
 
 
 @dataclass
@@ -60,9 +61,12 @@ def run(
 ) -> None:
     """Stream the packets, or with `window_us` run each window as a sample of its own."""
     counted = _counted(packets, tally)
-    outputs = (
-        _streamed(model, counted, tally) if window_us is None else _windowed(model, counted, window_us, tally)
-    )
+    stream = model.stream()
+    if window_us is None:
+        outputs = _streamed(stream, counted, tally)
+    else:
+        outputs = _windowed(stream, counted, window_us, tally)
+    write(stream.flush())  # It has no results, but gets the writer ready before the first ones come.
     start = time.perf_counter()
     try:
         for output in filter(len, outputs):
@@ -84,8 +88,7 @@ def _counted(packets: Iterable[Events], tally: Tally) -> Iterator[Events]:
             return
 
 
-def _streamed(model: Model, packets: Iterator[Events], tally: Tally) -> Iterator[Output]:
-    stream = model.stream()
+def _streamed(stream: Stream, packets: Iterator[Events], tally: Tally) -> Iterator[Output]:
     try:
         for packet in packets:
             if not len(packet):
@@ -107,13 +110,12 @@ def _streamed(model: Model, packets: Iterator[Events], tally: Tally) -> Iterator
         tally.strays, tally.late = tally.strays + stream.dropped, tally.late + stream.late
 
 
-def _windowed(model: Model, packets: Iterator[Events], window_us: int, tally: Tally) -> Iterator[Output]:
-    stream = model.stream()
+def _windowed(stream: Stream, packets: Iterator[Events], window_us: int, tally: Tally) -> Iterator[Output]:
     tally.windows = Counter()
     for window in windows(packets, window_us):
         output = stream.run_sample(window)
         tally.strays, tally.late = tally.strays + stream.dropped, tally.late + stream.late
         tally.windows[
-            ("detections" if model.network.box_grid else output.prediction) if len(output) else None
+            ("detections" if output.network.box_grid else output.prediction) if len(output) else None
         ] += 1
         yield output

@@ -14,12 +14,17 @@ def summarize(model: Model, tally: Tally, overflowed: int = 0, live: bool = Fals
     return "\n".join(f"{label:<11}{text}" for label, text in lines)
 
 
+def _label(name: str) -> str:
+    return f"class {name}" if name.isdecimal() else name
+
+
 def _answer(model: Model, tally: Tally) -> Iterator[tuple[str, str]]:
     if model.bundle.manifest.random_weights:
         yield "Weights", "random, so the answers mean nothing; the timing is real"
     if tally.windows:
         kinds = ", ".join(
-            f"{count:,} {name or 'no result'}" for name, count in tally.windows.most_common(_MOST_LISTED)
+            f"{_label(name or 'no result')} in {count:,}"
+            for name, count in tally.windows.most_common(_MOST_LISTED)
         )
         yield "Windows", f"{tally.windows.total():,}: {kinds}"
     if tally.newest is None:
@@ -30,7 +35,10 @@ def _answer(model: Model, tally: Tally) -> Iterator[tuple[str, str]]:
         return
     last = tally.newest[-1]
     if model.network.box_grid is None:
-        yield "Prediction", f"{last.prediction} ({last.probabilities.max():.1%}) at t = {last.t[0]} µs"
+        yield (
+            "Prediction",
+            f"{_label(str(last.prediction))} ({last.probabilities.max():.1%}) at t = {last.t[0]} µs",
+        )
         return
     boxes = last.boxes()
     yield (
@@ -39,7 +47,7 @@ def _answer(model: Model, tally: Tally) -> Iterator[tuple[str, str]]:
     )
     for box in boxes[:_MOST_LISTED]:
         place = f"{box['width']:.0f}x{box['height']:.0f} around ({box['x']:.0f}, {box['y']:.0f})"
-        yield "", f"{model.classes[box['class_id']]} ({box['score']:.0%}), {place}"
+        yield "", f"{_label(model.classes[box['class_id']])} ({box['score']:.0%}), {place}"
 
 
 def _figures(model: Model, tally: Tally, overflowed: int, live: bool) -> Iterator[tuple[str, str]]:
