@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import from_dtype, typeof, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
@@ -59,6 +59,8 @@ class Record:
 def numba_type(hint: Any) -> Any:
     if hint is int:
         return types.int64
+    if hint is bytes:
+        return typeof(b"")
     if get_origin(hint) is Annotated:
         _, dtype, dimensions = get_args(hint)
         return ForwardArray(from_dtype(dtype), dimensions)

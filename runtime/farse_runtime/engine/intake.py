@@ -1,26 +1,51 @@
 """Checks events on their way in, and holds the newest timestamp back until it is complete."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farse_runtime.compiled.jit import direct, inlined, kernel
+from farse_runtime.compiled.arrays import Longs2
+from farse_runtime.compiled.jit import direct, helper, inlined, kernel
+from farse_runtime.compiled.records import Record
 from farse_runtime.engine.records import P, Queue, T, X, Y
 from farse_runtime.events.rules import (
     EARLIEST_US,
+    EVENT,
     FIRST_EVENTS,
     MAX_LATE_US,
     STRAY_ALLOWANCE,
     ClockJumpError,
     bad_polarity,
-    integer_columns,
+    check_packet,
+    integer_fields,
     larger_sensor,
 )
 from farse_runtime.size import Size
 
 REFUSED, _BAD_POLARITY, _BAD_TIME, _CLOCK_JUMP, _LARGER_SENSOR = range(-1, -6, -1)
 _SMALLEST = 1024
+
+
+class _Layout(Record):
+    """Where the integers lie in the bytes of a structured array."""
+
+    stride: int
+    fields: Longs2  # [T, X, Y or P]: the highest byte, the way to the next, the size, and if it is signed
+
+
+@lru_cache(maxsize=64)
+def _layout(dtype: np.dtype[Any]) -> _Layout:
+    fields = []
+    for name in integer_fields(dtype):
+        kind, offset = (dtype.fields or {})[name][:2]
+        start, way = (offset, 1) if kind.str[0] == ">" else (offset + kind.itemsize - 1, -1)
+        fields.append((start, way, kind.itemsize, kind.kind == "i"))
+    return _Layout(stride=dtype.itemsize, fields=np.array(fields, np.int64))
+
+
+_ANY_LAYOUT = _layout(EVENT)
 
 
 def new_queue(sensor: Size) -> Queue:
@@ -37,7 +62,7 @@ def make_room(queue: Queue, more: int) -> None:
     """Resize so that `more` events fit after those in the queue."""
     capacity = queue.events.shape[1]
     needed = queue.count + more
-    if needed > capacity or capacity > 64 * max(needed, 16 * _SMALLEST):
+    if needed > capacity:
         held = queue.events[:, queue.ready : queue.count]
         # An odd capacity keeps the four rows from competing for the same cache sets.
         queue.events = np.empty((4, 2 * (held.shape[1] + more) + _SMALLEST + 1), np.int64)
@@ -47,18 +72,22 @@ def make_room(queue: Queue, more: int) -> None:
 
 def admit(queue: Queue, events: NDArray[Any]) -> int:
     """Add a packet, and return how many events are ready. A refused packet changes nothing."""
-    t, x, y, p = integer_columns(events)
-    make_room(queue, len(t))
-    staged = queue.events[:, queue.count : queue.count + len(t)]
-    staged[T], staged[X], staged[Y], staged[P] = t, x, y, p
-    ready = direct(_admit_staged)(queue, len(t))
+    check_packet(events)
+    packet = queue, events.tobytes(), _layout(events.dtype)
+    ready = direct(_admit_packet)(*packet)
+    if ready == REFUSED:
+        make_room(queue, len(events))
+        ready = direct(_admit_packet)(*packet)
     if ready >= 0:
         return ready
+    t, x, y, p = (events[name] for name in integer_fields(events.dtype))
     index = queue.culprit
     if ready == _BAD_POLARITY:
         raise bad_polarity(index, p[index])
     if ready == _BAD_TIME:
-        raise ValueError(f"event {index} has the timestamp {t[index]}, but the earliest is -2**62")
+        raise ValueError(
+            f"event {index} has the timestamp {t[index]}, which is not between -2**62 and 2**63 - 1"
+        )
     if ready == _CLOCK_JUMP:
         raise ClockJumpError(index, int(t[index]), queue.culprit_clock)
     raise larger_sensor(Size(int(x.max()) + 1, int(y.max()) + 1), Size(queue.width, queue.height))
@@ -70,6 +99,24 @@ def _inside(queue: Queue, x: int, y: int) -> bool:
 
 
 @kernel
+def _admit_packet(queue: Queue, packet: bytes, layout: _Layout) -> int:
+    """Reading bytes takes any integer types with one kernel, in less time than NumPy needs to get started."""
+    events, count = queue.events, len(packet) // layout.stride
+    if queue.count + count > events.shape[1]:
+        return REFUSED
+    for field in range(4):
+        first, way, size, signed = layout.fields[field]
+        for index in range(count):
+            at = index * layout.stride + first
+            value = np.int64(np.int8(packet[at]) if signed else np.int16(packet[at]))
+            for byte in range(1, size):
+                value = value << 8 | packet[at + byte * way]
+            # A uint64 past the int64 limit becomes a value that no field may have.
+            events[field, queue.count + index] = value if signed or value >= 0 else EARLIEST_US - 1
+    return _admit_staged(queue, count)
+
+
+@helper
 def _admit_staged(queue: Queue, count: int) -> int:
     """Take in the `count` events that lie after the queue's end. Those that were ready are let go."""
     events, start = queue.events, queue.count
@@ -123,6 +170,6 @@ def admit_one(queue: Queue, t: int, x: int, y: int, p: int) -> int:
 
 def close_timestamp(queue: Queue) -> int:
     """Make the held events ready, and return how many they are."""
-    direct(_admit_staged)(queue, 0)
+    direct(_admit_packet)(queue, b"", _ANY_LAYOUT)
     queue.ready = queue.count
     return queue.ready

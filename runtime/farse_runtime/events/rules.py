@@ -1,7 +1,6 @@
 """What counts as a usable event, for files and streams alike."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,26 +72,24 @@ def find_fields(names: tuple[str, ...]) -> list[str]:
     return found
 
 
-def integer_columns(events: NDArray[Any]) -> list[NDArray[Any]]:
-    """The t, x, y and p of a structured array, as views that int64 can hold."""
+def check_packet(events: object) -> None:
     if not isinstance(events, np.ndarray) or events.ndim != 1:
         found = f"shape {events.shape}" if isinstance(events, np.ndarray) else type(events).__name__
         raise ValueError(f"events must be a 1-D structured array with fields t, x, y and p, not {found}")
-    names, unsigned = _layout(events.dtype)
-    for name in unsigned:
-        if events[name].max(initial=0) >= 2**63:
-            raise ValueError(f"the field {name} holds {events[name].max()}, which is past the int64 limit")
-    return [events[name] for name in names]
 
 
-@lru_cache(maxsize=64)
-def _layout(dtype: np.dtype[Any]) -> tuple[list[str], list[str]]:
-    """The four names, and those of them whose values would be misread if they wrapped around."""
+def integer_fields(dtype: np.dtype[Any]) -> list[str]:
     names = find_fields(dtype.names or ())
     for name in names:
         if dtype[name].kind not in ("iub" if name == names[3] else "iu"):
             raise ValueError(f"the field {name} must hold integers, not {dtype[name]}")
-    return names, [name for name in (names[0], names[3]) if dtype[name].str[1:] == "u8"]
+    return names
+
+
+def integer_columns(events: NDArray[Any]) -> list[NDArray[Any]]:
+    """Views of the t, x, y and p of a structured array."""
+    check_packet(events)
+    return [events[name] for name in integer_fields(events.dtype)]
 
 
 def new_events(t: Any, x: Any, y: Any, p: Any) -> Events:
