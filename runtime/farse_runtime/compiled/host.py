@@ -28,5 +28,6 @@ TILE_VECTORS = 4
 PANEL = TILE_VECTORS * LANES
 
 
-def padded(width: int, multiple: int = LANES) -> int:
-    return -(-width // multiple) * multiple
+def padded(width: int, vectors: int = 1) -> int:
+    """`width` rounded up to a multiple of so many vectors."""
+    return width + -width % (vectors * LANES)

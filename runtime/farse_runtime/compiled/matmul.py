@@ -24,7 +24,7 @@ def pack(matrices: list[Matrix], bias: Matrix | None = None) -> Floats4:
     """
     depth, columns = matrices[0].shape
     packed = aligned_zeros(
-        (len(matrices), padded(columns, PANEL) // PANEL, 1 + depth, PANEL), np.float32, dense=True
+        (len(matrices), padded(columns, TILE_VECTORS) // PANEL, 1 + depth, PANEL), np.float32, dense=True
     )
     for panels, matrix in zip(packed, matrices, strict=True):
         panels[:, 1:] = _in_panels(matrix)

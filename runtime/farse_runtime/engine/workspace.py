@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from farse_runtime.compiled.host import PANEL, padded
+from farse_runtime.compiled.host import TILE_VECTORS, padded
 from farse_runtime.compiled.memory import aligned_zeros
 from farse_runtime.engine import records
 from farse_runtime.engine.records import Batch, Op, Plan, Program, Queue, Reach
@@ -113,7 +113,7 @@ def _row_bounds(layers: tuple[Layer, ...], chunk: int, capacity: int) -> list[in
 
 
 def _batch(layer: Layer, source: Batch, rows: int) -> Batch:
-    columns = padded(layer.width, PANEL) if isinstance(layer, Linear) else padded(layer.width)
+    columns = padded(layer.width, TILE_VECTORS) if isinstance(layer, Linear) else padded(layer.width)
     features = aligned_zeros((rows, columns), np.float32)
     if isinstance(layer, Linear | Merge):
         return Batch(t=source.t, x=source.x, y=source.y, features=features)
