@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import h5py
+import hdf5plugin
 import numpy as np
 import psutil
 
@@ -64,6 +65,14 @@ def readers(recordings):
         save_events(folder / "events.npz", events)
         with h5py.File(folder / "events.h5", "w") as file:
             file.update({f"events/{field}": events[field] for field in "txyp"})
+        with h5py.File(folder / "blosc-zstd.h5", "w") as file:
+            for field, kind in zip("txyp", ("u4", "u2", "u2", "u1"), strict=True):
+                file.create_dataset(
+                    f"events/{field}", data=events[field].astype(kind), **hdf5plugin.Blosc("zstd", 1)
+                )
+        late = events.copy()
+        late["t"][1000::1000] -= np.minimum(late["t"][1000::1000], 500)
+        (folder / "disordered.dat").write_bytes(encoders.dat(late))
         for path in *sorted(folder.iterdir()), *map(Path, recordings):
             count = sum(map(len, fd.read_events(path)))
             taken = seconds(lambda path=path: sum(map(len, fd.read_events(path))), repeats=3)
@@ -86,9 +95,8 @@ def soak(bundle, recording, millions):
         if number % tenth == 0:
             each, start = (time.perf_counter() - start) / tenth / len(lap) * 1e6, time.perf_counter()
             megabytes = psutil.Process().memory_info().rss / 1e6
-            print(
-                f"{stream.events:>12,} events, t = {lap['t'][-1]:,}: {each:.2f} µs, {megabytes:.1f} MB, finite {finite}"
-            )
+            speed = f"{each:.2f} µs, {megabytes:.1f} MB, finite {finite}"
+            print(f"{stream.events:>12,} events, t = {lap['t'][-1]:,}: {speed}")
 
 
 @main.command()

@@ -67,6 +67,7 @@ def test_times_since_1970_keep_every_microsecond(tmp_path):
         (CLEAN + "2000002,5,6\n2000003,5,6,1\n", "line 4 has '' as its polarity"),
         (CLEAN + "2000002,5,6,12000003,5,6,1\n", "line 4 has more fields"),
         ("1,2,3\n4,5,6\n", "no line has the four numbers"),
+        (CLEAN + "#DIV/0!,5,6,1\n", "line 4 starts with the spreadsheet error #DIV/0!"),
         ("0,1,2,1,7\n", "5 columns.*--columns"),
         ("x,y,when,p\n1,2,3,1\n", "does not name each.*--columns"),
         ("1.63395E+15,1,2,1\n", "has lost digits"),

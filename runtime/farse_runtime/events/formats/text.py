@@ -24,6 +24,8 @@ _BLANK = " \t,;\"'\x1a\xa0"
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|true|false", re.IGNORECASE)
 _UNIT = re.compile(r"[\s_]*[\s_(\[/]\s*(s|sec|seconds|ms|ns|[uµμ\ufffd]s)\s*[)\]]?$")
 _UNITS = {"s": "s", "sec": "s", "seconds": "s", "ms": "ms", "ns": "ns"}
+# A spreadsheet's #N/A, #VALUE! or ###, which at the start of a row would pass for a comment.
+_FAILED_CELL = re.compile(r'"?(#N/A|#[A-Z/0]+[!?]|###+)"?[,;\t]')
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})*")
 _ROUNDED = re.compile(r"\d(?:[.,](\d*))?e\+?(\d+)", re.IGNORECASE)
 
@@ -69,6 +71,9 @@ def _blocks(reader: ByteReader) -> Iterator[_Block]:
             .decode("utf-8", "replace")
         )
         lines = (text.removeprefix("\n") if after_return else text).splitlines()
+        for at, line in enumerate(lines if "#" in text else (), number):
+            if failed := _FAILED_CELL.match(line):
+                raise ValueError(f"line {at} starts with the spreadsheet error {failed[1]}")
         yield _Block(number, lines, unfinished=not end)
         number, after_return = number + len(lines), text.endswith("\r")
 
