@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from farse_deploy.exporting import export
+    from farse_deploy.models import create_module, export
     from farse_runtime.events.fitting import fit_events
     from farse_runtime.events.reading import read_events
     from farse_runtime.events.rules import ClockJumpError
@@ -12,7 +12,17 @@ if TYPE_CHECKING:
     from farse_runtime.output import Output
     from farse_runtime.stream import Stream
 
-__all__ = ["ClockJumpError", "Model", "Output", "Stream", "export", "fit_events", "load", "read_events"]
+__all__ = [
+    "ClockJumpError",
+    "Model",
+    "Output",
+    "Stream",
+    "create_module",
+    "export",
+    "fit_events",
+    "load",
+    "read_events",
+]
 
 # Imported on first use, so that `farse-deploy --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -20,7 +30,8 @@ _HOMES = {
     "Model": "farse_runtime.model",
     "Output": "farse_runtime.output",
     "Stream": "farse_runtime.stream",
-    "export": "farse_deploy.exporting",
+    "create_module": "farse_deploy.models",
+    "export": "farse_deploy.models",
     "fit_events": "farse_runtime.events.fitting",
     "load": "farse_runtime.model",
     "read_events": "farse_runtime.events.reading",

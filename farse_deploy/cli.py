@@ -9,8 +9,10 @@ import click
 
 from farse_deploy.commands.bench import bench
 from farse_deploy.commands.demo import demo
+from farse_deploy.commands.evaluate import evaluate
 from farse_deploy.commands.export import export
 from farse_deploy.commands.run import run
+from farse_deploy.commands.train import train
 
 
 class _Commands(click.Group):
@@ -40,7 +42,7 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, export, run, bench],
+    commands=[demo, export, run, bench, train, evaluate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="farse-deploy")

@@ -46,6 +46,11 @@ def test_a_checkpoint_supplies_what_its_yaml_leaves_out(tmp_path):
     assert network.dropout_rule == "whole-sample"
 
 
+def test_a_checkpoint_in_the_authors_format_needs_its_yaml(tmp_path):
+    with pytest.raises(ValueError, match="--config"):
+        fd.export(**save_checkpoint(tmp_path) | {"config": None})
+
+
 def test_the_sensor_can_change_where_the_weights_keep_their_shapes(tmp_path):
     assert fd.export(**save_checkpoint(tmp_path), sensor="64x50").network.sensor == (64, 50)
     with pytest.raises(ValueError, match="does not fit its YAML on a 2x2 sensor"):
@@ -95,7 +100,8 @@ def test_a_cut_checkpoint_is_named_as_such(tmp_path, kept):
 def test_without_torch_the_error_names_the_extra(tmp_path, monkeypatch):
     files = save_checkpoint(tmp_path)
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "farse_training.checkpoint", raising=False)
+    for name in "farse_training", "farse_training.checkpoint":
+        monkeypatch.delitem(sys.modules, name, raising=False)
     with pytest.raises(ValueError, match=r"pip install .*\[train\]"):
         fd.export(**files)
 
@@ -160,7 +166,7 @@ def test_an_export_replaces_a_bundle_but_no_other_files(tmp_path):
     [
         (["farse-a"], "--random-weights"),
         (["farse-z"], "farse-a, farse-b"),
-        ([__file__], "--config"),
+        ([__file__], "not a PyTorch checkpoint"),
         (["farse-a", "--random-weights", "--sensor", "12"], "WIDTHxHEIGHT"),
     ],
 )

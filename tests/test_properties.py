@@ -43,7 +43,7 @@ reshapers = st.one_of(
 
 @st.composite
 def branches(draw, nested=True):
-    common = draw(st.lists(reshapers, max_size=1))
+    common = draw(st.lists(reshapers, max_size=int(nested)))
     chains = st.lists(submanifolds | branches(nested=False) if nested else submanifolds, max_size=2)
     return branch(common + draw(chains), common + draw(chains), draw(st.sampled_from(["add", "cat"])))
 

@@ -1,14 +1,14 @@
 """A network's weights as they were trained: factorized, and named as in a checkpoint."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from farse_runtime.network.layers import Conv, Layer, Linear
-from farse_runtime.network.network import Network
+from farse_runtime.network.network import Network, build_network
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 Doubles: TypeAlias = NDArray[np.float64]
@@ -52,6 +52,10 @@ class Trained:
             raise ValueError(
                 f"the tensor {name} of shape {list(self.tensors[name].shape)} belongs to no layer"
             )
+
+    def updated(self, **fields: object) -> "Trained":
+        """The same weights with another sensor, other class names or another dropout rule."""
+        return replace(self, network=build_network(self.network.description.updated(**fields)))
 
     def cell(self, layer: Conv) -> Cell:
         taps = self.tensors.get(f"{layer.name}.conv_weights")

@@ -1,6 +1,4 @@
-import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
@@ -65,9 +63,7 @@ _LIMIT_MISSED = 3
     help="Run only on this CPU. Repeat it for more.",
 )
 @click.option("--all-layers", is_flag=True, help="Show the table of layers for every case.")
-@click.option(
-    "--json", "json_path", metavar="FILE", help="Write every figure here, or to standard output for -."
-)
+@options.json_path
 @click.option("--max-p99-us", type=options.POSITIVE, help="Exit with status 3 if a p99 latency is higher.")
 @click.option(
     "--min-rate", type=options.POSITIVE, help="Exit with status 3 if a case does fewer events a second."
@@ -83,15 +79,12 @@ def bench(
       farse-deploy bench yolo drive.raw --paced --deadline-us 1000
       farse-deploy bench yolo --packet 500 --backend native --backend openvino
     """
-    from farse_runtime.atomic import atomic_file, check_folder
     from farse_runtime.bundle import Bundle
     from farse_runtime.events.rules import first_events
     from farse_runtime.events.scenes import generate_scene
     from farse_runtime.measure import bench as measuring
     from farse_runtime.measure.report import render
 
-    if json_path:
-        check_folder(Path(json_path))
     opened = Bundle(bundle)
     reading = {name: given.pop(name) for name in ("fit", "input_sensor", "columns", "time_unit")}
     if source is None:
@@ -103,13 +96,7 @@ def bench(
         opened, events, source or "a generated scene", measuring.Settings(**given), options.say
     )
 
-    click.echo(render(report, all_layers), err=json_path == "-")
-    figures = json.dumps(asdict(report) | {"reading": reading}, indent=2)
-    if json_path == "-":
-        click.echo(figures)
-    elif json_path:
-        with atomic_file(Path(json_path)) as target:
-            target.file.write(figures.encode() + b"\n")
+    options.report(render(report, all_layers), asdict(report) | {"reading": reading}, json_path)
     for failure in report.failures:
         options.say(f"Limit missed: {failure}")
     if report.failures:

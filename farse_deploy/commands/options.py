@@ -1,11 +1,14 @@
 """Options that several commands share, so that they are spelt alike."""
 
+import json
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from farse_runtime.atomic import atomic_file, check_folder
 from farse_runtime.backends import BACKENDS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -26,6 +29,28 @@ BACKEND = click.Choice(BACKENDS, case_sensitive=False)
 THREADS = click.IntRange(min=1)
 
 device = click.option("--device", default="CPU", show_default=True, help="Where the backend runs.")
+
+data = click.option(
+    "--data",
+    required=True,
+    metavar="DIR",
+    help="A data set's folder, or shapes or motion for generated scenes.",
+)
+
+
+def _writable(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+    if path:
+        check_folder(Path(path))
+    return path
+
+
+json_path = click.option(
+    "--json",
+    "json_path",
+    metavar="FILE",
+    callback=_writable,
+    help="Write every figure here, or to standard output for -.",
+)
 
 _READING = [
     click.option(
@@ -48,3 +73,12 @@ def reading(command: Command) -> Command:
 
 def say(message: str) -> None:
     click.echo(message, err=True)
+
+
+def report(text: str, figures: dict[str, Any], json_path: str | None) -> None:
+    click.echo(text, err=json_path == "-")
+    if json_path == "-":
+        click.echo(json.dumps(figures, indent=2))
+    elif json_path:
+        with atomic_file(Path(json_path)) as target:
+            target.file.write(json.dumps(figures, indent=2).encode() + b"\n")

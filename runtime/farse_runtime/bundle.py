@@ -12,6 +12,7 @@ import pydantic
 from farse_runtime.graphs import all_graphs
 from farse_runtime.network.description import Description, Spec, explain
 from farse_runtime.network.network import Network, build_network
+from farse_runtime.versions import check_version
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -76,11 +77,7 @@ class Bundle:
                 raise ValueError(f"it is larger than {_MAX_MANIFEST_BYTES // 2**20} MiB")
             content = json.loads((self.path / MANIFEST).read_bytes())
             version = _Header.model_validate(content).format_version
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"{self.path} has bundle format {version}, and this farse-deploy reads formats up to "
-                f"{FORMAT_VERSION}: upgrade farse-deploy"
-            )
+        check_version(self.path, "bundle", version, FORMAT_VERSION)
         with self.parsing(MANIFEST):
             self.manifest = Manifest.model_validate(content)
             self.network = build_network(self.manifest.network)

@@ -14,6 +14,7 @@ from farse_runtime.engine.state import State
 from farse_runtime.events.rules import EARLIEST_US
 from farse_runtime.network.layers import Conv, Dropout, Layer
 from farse_runtime.npz import reading_arrays
+from farse_runtime.versions import check_version
 
 FORMAT_VERSION = 1
 _COUNTERS = "received", "dropped", "late"
@@ -74,11 +75,7 @@ def _load(path: Path, fingerprint: str) -> _Arrays:
     version = arrays.get("snapshot_version", np.zeros(0))
     if version.shape or version.dtype.kind != "i":
         raise ValueError(f"{path} is not a snapshot that `Stream.save` wrote")
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has snapshot format {version}, and this farse-deploy reads formats up to "
-            f"{FORMAT_VERSION}: upgrade farse-deploy"
-        )
+    check_version(path, "snapshot", int(version), FORMAT_VERSION)
     if str(arrays.get("fingerprint")) != fingerprint:
         raise ValueError(f"{path} was saved from another model, with other layers, weights or settings")
     return arrays

@@ -1,4 +1,4 @@
-"""Reads the Lightning checkpoints of the FARSE-CNN authors, without running any code in them."""
+"""Reads Lightning checkpoints, ours and the FARSE-CNN authors', without running any code in them."""
 
 import pickle
 import zipfile
@@ -6,21 +6,37 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from farse_export.weights import Tensors, Trained
-from farse_runtime.extras import needing
+from farse_export.weights_file import read_described
 from farse_runtime.network.description import ConvSpec, Description, DropoutSpec
 from farse_runtime.network.network import BOX_VALUES, BOXES_PER_CELL, build_network
 from farse_runtime.size import Size
 
-with needing("train", "reading a checkpoint"):
-    import torch
-
 _NOT_WEIGHTS = "rf_outcoord", "rf2pixel_lut", "max_events_per_rf", "cell_size", "coord_offset"
 
 
-def read_checkpoint(path: Path, description: Description) -> Trained:
-    """Whatever the description leaves open is taken from the checkpoint."""
-    tensors = _read_tensors(path)
+def read_checkpoint(path: Path, description: Description | None, overrides: dict[str, Any]) -> Trained:
+    """Ours know their network. For the authors', the tensors settle what the description leaves open."""
+    content = load_checkpoint(path)
+    state = content.get("state_dict", content)
+    if not isinstance(state, dict):
+        raise ValueError(f"{path} holds no state_dict")
+    tensors = {str(name): _array(value) for name, value in state.items() if isinstance(value, torch.Tensor)}
+    if "farse_deploy_version" in content:
+        shipping = {
+            name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")
+        }
+        return Trained(build_network(read_described(path, content).updated(**overrides)), shipping)
+    if description is None:
+        raise ValueError(
+            f"the authors' checkpoints do not record their layers: pass the YAML of {path} as --config"
+        )
+    return _from_authors(path, tensors, description.updated(**overrides))
+
+
+def _from_authors(path: Path, tensors: Tensors, description: Description) -> Trained:
     if "classifier.weight" not in tensors or tensors["classifier.weight"].ndim != 2:
         raise ValueError(f"{path} has no matrix classifier.weight, so it is not a FARSE-CNN checkpoint")
     description = description.updated(
@@ -37,16 +53,15 @@ def read_checkpoint(path: Path, description: Description) -> Trained:
         raise ValueError(f"{path} does not fit its YAML on a {network.sensor} sensor: {error}") from None
 
 
-def _read_tensors(path: Path) -> Tensors:
+def load_checkpoint(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # torch raises whatever its parsers do
             raise ValueError(f"{path} {_why_unreadable(path, error)}") from error
-    state = content.get("state_dict", content) if isinstance(content, dict) else None
-    if not isinstance(state, dict):
+    if not isinstance(content, dict):
         raise ValueError(f"{path} holds no state_dict")
-    return {str(name): _array(value) for name, value in state.items() if isinstance(value, torch.Tensor)}
+    return content
 
 
 def _array(tensor: torch.Tensor) -> Any:

@@ -44,8 +44,8 @@ class _GraphExecutor(Executor):
             if isinstance(layer, Conv | Linear)
         }
 
-    def apply_weights(self, index: int) -> int:
-        return self._layers[index]()
+    def compute(self, index: int) -> int:
+        return self._layers[index]() if index in self._layers else super().compute(index)
 
 
 def _buffers(graph: graphs.Graph) -> dict[str, Matrix]:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from farse_runtime import graphs
-from farse_runtime.backends.native_kernels import ALONE, GATE_SCALE, WAITING, apply_weights, run_network
+from farse_runtime.backends.cell import pack_cell
+from farse_runtime.backends.native_kernels import ALONE, WAITING, compute, run_network
 from farse_runtime.backends.onnx_weights import read_constants
 from farse_runtime.bundle import Bundle
 from farse_runtime.compiled.arrays import Matrix
-from farse_runtime.compiled.host import padded
 from farse_runtime.compiled.jit import direct
 from farse_runtime.compiled.matmul import pack
 from farse_runtime.engine.executor import Backend, Executor
@@ -46,8 +46,8 @@ class _NativeExecutor(Executor):
         super().__init__(workspace)
         self._program, self._run_network = workspace.program, direct(run_network)
 
-    def apply_weights(self, index: int) -> int:
-        direct(apply_weights)(self.workspace.ops[index])
+    def compute(self, index: int) -> int:
+        direct(compute)(self.workspace.ops[index])
         return 1
 
     def run(self, start: int, stop: int) -> int:
@@ -65,18 +65,10 @@ class _NativeExecutor(Executor):
 
 
 def _conv_weights(bundle: Bundle, layer: Conv) -> Weights:
-    def widen(matrix: Matrix) -> Matrix:
-        """Scales each of the four gates, and pads it to whole vectors."""
-        gates = np.zeros((len(matrix), 4, padded(layer.width)), np.float32)
-        np.multiply(matrix.reshape(len(matrix), 4, -1), GATE_SCALE, out=gates[:, :, : layer.width])
-        return gates.reshape(len(matrix), -1)
-
     taps: dict[int, Matrix] = {}
     for group, graph in zip(layer.tap_groups, graphs.projections(layer), strict=True):
         taps.update(zip(group, np.split(read_constants(bundle, graph)[0], len(group), axis=1), strict=True))
-    recurrent, bias = map(widen, read_constants(bundle, graphs.step(layer)))
-    inputs = pack([widen(taps[tap]) for tap in range(layer.taps)])
-    return Weights(inputs=inputs, recurrent=pack([recurrent], bias))
+    return pack_cell([taps[tap] for tap in range(layer.taps)], *read_constants(bundle, graphs.step(layer)))
 
 
 def _linear_weights(bundle: Bundle, layer: Linear) -> Weights:

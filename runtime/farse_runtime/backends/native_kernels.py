@@ -1,21 +1,16 @@
-"""The arithmetic of the native backend: the LSTM cell, linear layers, and the whole network in one call."""
+"""The arithmetic of the native backend: convolutions, linear layers, and the whole network in one call."""
 
-import math
-
+from farse_runtime.backends.cell import update_cells
 from farse_runtime.compiled.arrays import Indices
-from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.jit import helper, inlined, kernel
 from farse_runtime.compiled.matmul import multiply_add
 from farse_runtime.compiled.memory import acquire, release
-from farse_runtime.compiled.simd import ROUNDER, Vector, load, power_of_two, store, take
-from farse_runtime.engine.records import CONV, FLOOR, LINEAR, NOWHERE, Op, Program, op_at
+from farse_runtime.engine.records import CONV, LINEAR, Op, Program, op_at
 from farse_runtime.engine.router import route
 from farse_runtime.engine.weightless import carry
 
 ALONE = WAITING = -1
 
-# A cell's weights come multiplied by this, so that a gate's sum is already the power of two to take.
-GATE_SCALE = -math.log2(math.e)
 _PATIENCE = 200_000
 
 
@@ -37,10 +32,7 @@ def run_network(program: Program, start: int, stop: int, turn: int) -> int:
         done = op.out.count = 0
         while done < op.source.count:
             done = route(op, done)
-            if op.kind == CONV or op.kind == LINEAR:
-                apply_weights(op)
-            else:
-                carry(op)
+            compute(op)
         if turn != ALONE:
             release(turns[index], 0, turn + 1)
     program.resume = 0
@@ -56,12 +48,15 @@ def _await_turn(program: Program, index: int, turn: int) -> bool:
 
 
 @kernel
-def apply_weights(op: Op) -> None:
+def compute(op: Op) -> None:
     plan, weights, features = op.plan, op.weights, op.source.features
     if op.kind == LINEAR:
         rows = plan.target[: plan.stop]
         op.out.features[: plan.stop] = 0
         multiply_add(op.out.features, rows, features, rows, weights.inputs, 0, False)
+        return
+    if op.kind != CONV:
+        carry(op)
         return
 
     gates, state = plan.gates, op.memory.floats
@@ -81,40 +76,5 @@ def apply_weights(op: Op) -> None:
 
 @helper
 def _update_cells(op: Op, steps: Indices, slots: Indices) -> None:
-    """c = σ(f)·c + σ(i)·tanh(g) and h = σ(o)·tanh(c).
-
-    With D = 1 + exp(-x), σ(x) is 1 / D and tanh(x / 2) is (2 - D) / D, so a product of the two takes one
-    division. Two short loops keep more cells in flight than one long one. Taking the gates leaves
-    them zero for the next plan, at no cost, since these loops have stores to spare.
-    """
-    gates, state, out, step_output = op.plan.gates, op.memory.floats, op.out.features, op.plan.step_output
-    width = state.shape[1] // 2
-    for index in range(len(steps)):
-        step, slot = steps[index], slots[index]
-        for unit in range(0, width, LANES):
-            i = _denominator(take(gates, step, unit))
-            f = _denominator(take(gates, step, width + unit))
-            g = _denominator(take(gates, step, 2 * width + unit))
-            c = load(state, slot, width + unit)
-            store(state, slot, width + unit, c / f + (2 - g) / (i * g) + FLOOR)
-    for index in range(len(steps)):
-        step, slot = steps[index], slots[index]
-        output = step_output[step]
-        for unit in range(0, width, LANES):
-            o = _denominator(take(gates, step, 3 * width + unit))
-            c = _denominator(load(state, slot, width + unit) * (2 * GATE_SCALE))
-            h = (2 - c) / (o * c)
-            store(state, slot, unit, h)
-            if output != NOWHERE:
-                store(out, output, unit, h)
-
-
-@inlined
-def _denominator(x: Vector) -> Vector:
-    """1 + 2**x, to a relative error of 2e-7. Past ±30, where a gate has long saturated, it stops growing."""
-    rounded = x + ROUNDER
-    f = x - (rounded - ROUNDER)
-    power = 1 + f * (
-        0.693147004 + f * (0.240222424 + f * (0.0555073358 + f * (0.00967151299 + f * 0.00132647296)))
-    )
-    return 1 + power * power_of_two(rounded)
+    plan = op.plan
+    update_cells(plan.gates, steps, op.memory.floats, slots, slots, op.out.features, plan.step_output, False)

@@ -10,8 +10,8 @@ from numba.extending import lower_builtin, models, register_model
 from numba.np import arrayobj
 from numpy.typing import NDArray
 
-Floats = Annotated[NDArray[np.float32], np.float32, 1]
 Matrix = Annotated[NDArray[np.float32], np.float32, 2]
+Floats3 = Annotated[NDArray[np.float32], np.float32, 3]
 Floats4 = Annotated[NDArray[np.float32], np.float32, 4]
 Longs = Annotated[NDArray[np.int64], np.int64, 1]
 Longs2 = Annotated[NDArray[np.int64], np.int64, 2]

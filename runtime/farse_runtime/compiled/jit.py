@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -31,7 +32,7 @@ def inlined(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    function.__qualname__ += f"_{_build_id()}"
+    function.__qualname__ += f"_{_build_id(function.__module__.partition('.')[0])}"
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     try:
         dispatcher.enable_caching()
@@ -50,10 +51,11 @@ def direct(function: Function) -> Function:
 
 
 @cache
-def _build_id() -> str:
+def _build_id(package: str) -> str:
     """Names all that compiled code depends on. Numba itself only watches a kernel's own file."""
     digest = hashlib.sha256(repr((host.LANES, host.TILE_ROWS, numba.config.BOUNDSCHECK)).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    folders = {Path(sys.modules[name].__path__[0]) for name in ("farse_runtime", package)}
+    for path in sorted(path for folder in folders for path in folder.rglob("*.py")):
         source = path.read_bytes()
         if b"farse_runtime.compiled" in source or path.parent.name == "compiled":
             digest.update(source)

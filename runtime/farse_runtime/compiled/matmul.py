@@ -1,5 +1,6 @@
-"""The one matrix product: chosen rows of a matrix times packed weights, added to chosen rows of another."""
+"""The matrix product: chosen rows of a matrix times packed weights, added to chosen rows of another."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -81,36 +82,53 @@ def _tile(
             chosen = builder.load(pointer(argument + 1, [builder.add(first, _WORD(index))]))
             return pointer(argument, [builder.zext(chosen, _WORD), column], span)
 
-        full, done = builder.append_basic_block(), builder.append_basic_block()
-        switch = builder.switch(remaining, full)
-        for count in range(1, TILE_ROWS + 1):
-            block = full if count == TILE_ROWS else builder.append_basic_block()
-            switch.add_case(_WORD(count), block)
-            builder.position_at_end(block)
+        def tile(count: int) -> None:
             inputs = [row(2, index, _WORD(0), depth) for index in range(count)]
             targets = [row(0, index, builder.mul(panel, _WORD(PANEL)), PANEL) for index in range(count)]
-            sums = _products(builder, inputs, pointer(4, [matrix, panel, _WORD(0), _WORD(0)], PANEL), depth)
-            for target, totals in zip(targets, sums, strict=True):
-                _add_to(builder, target, totals)
-            builder.branch(done)
-        builder.position_at_end(done)
+            lines = pointer(4, [matrix, panel, _WORD(0), _WORD(0)], PANEL)
+
+            def operands(index: Any) -> tuple[list[Any], Any]:
+                line = builder.gep(lines, [builder.mul(builder.add(index, _WORD(1)), _WORD(PANEL))])
+                return [builder.gep(each, [index]) for each in inputs], line
+
+            bias = [builder.load(_vector(builder, lines, index), align=4) for index in range(TILE_VECTORS)]
+            for target, totals in zip(
+                targets, sum_products(builder, bias, count, depth, operands), strict=True
+            ):
+                add_to(builder, target, totals)
+
+        for_each_row_count(builder, remaining, tile)
 
     return types.void(out, out_rows, a, a_rows, weights, *[types.intp] * 4), emit
+
+
+def for_each_row_count(builder: Any, remaining: Any, tile: Callable[[int], None]) -> None:
+    """Emit a tile for each number of rows, and a jump to the largest that `remaining` fills."""
+    full, done = builder.append_basic_block(), builder.append_basic_block()
+    switch = builder.switch(remaining, full)
+    for count in range(1, TILE_ROWS + 1):
+        block = full if count == TILE_ROWS else builder.append_basic_block()
+        switch.add_case(_WORD(count), block)
+        builder.position_at_end(block)
+        tile(count)
+        builder.branch(done)
+    builder.position_at_end(done)
 
 
 def _vector(builder: Any, pointer: Any, index: int) -> Any:
     return builder.bitcast(builder.gep(pointer, [_WORD(index * LANES)]), FLOATS.as_pointer())
 
 
-def _products(builder: Any, inputs: list[Any], panel: Any, depth: Any) -> list[list[Any]]:
-    """Each input row times the panel, summed in registers: `[row][vector]`."""
-    bias = [builder.load(_vector(builder, panel, index), align=4 * LANES) for index in range(TILE_VECTORS)]
-    sums = [[cgutils.alloca_once_value(builder, start) for start in bias] for _ in inputs]
+def sum_products(
+    builder: Any, start: list[Any], rows: int, depth: Any, operands: Callable[[Any], tuple[list[Any], Any]]
+) -> list[list[Any]]:
+    """Sums in registers, `[row][vector]`. Each turn gives pointers to a scalar a row, and to a line."""
+    sums = [[cgutils.alloca_once_value(builder, each) for each in start] for _ in range(rows)]
     with cgutils.for_range(builder, depth) as loop:
-        line = builder.gep(panel, [builder.mul(builder.add(loop.index, _WORD(1)), _WORD(PANEL))])
-        scalars = [broadcast(builder, builder.load(builder.gep(row, [loop.index]))) for row in inputs]
+        pointers, line = operands(loop.index)
+        scalars = [broadcast(builder, builder.load(each)) for each in pointers]
         for index in range(TILE_VECTORS):
-            weight = builder.load(_vector(builder, line, index), align=4 * LANES)
+            weight = builder.load(_vector(builder, line, index), align=4)
             for scalar, totals in zip(scalars, sums, strict=True):
                 product = builder.fmul(scalar, weight, flags=["contract"])
                 total = builder.fadd(builder.load(totals[index]), product, flags=["contract"])
@@ -118,7 +136,7 @@ def _products(builder: Any, inputs: list[Any], panel: Any, depth: Any) -> list[l
     return [[builder.load(total) for total in totals] for totals in sums]
 
 
-def _add_to(builder: Any, row: Any, totals: list[Any]) -> None:
+def add_to(builder: Any, row: Any, totals: list[Any]) -> None:
     for index, total in enumerate(totals):
         target = _vector(builder, row, index)
         builder.store(builder.fadd(builder.load(target, align=4), total), target, align=4)

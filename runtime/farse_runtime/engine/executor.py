@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from farse_runtime.compiled.jit import direct
-from farse_runtime.engine.records import CONV, LINEAR
 from farse_runtime.engine.router import route
 from farse_runtime.engine.weightless import carry
 from farse_runtime.engine.workspace import Workspace
@@ -15,16 +14,20 @@ Stage: TypeAlias = Literal["start", "routed", "computed", "finished"]
 Observer: TypeAlias = Callable[["Executor", int, Stage], None]
 
 
-class Executor(ABC):
+class Executor:
     """Carries out the plans of one workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.last_calls = 0  # of kernels or graphs, for the last plan
 
-    @abstractmethod
-    def apply_weights(self, index: int) -> int:
-        """Compute the current plan of a convolution or linear layer, and return how many calls it took."""
+    def compute(self, index: int) -> int:
+        """Carry out a layer's current plan, and return how many calls it took.
+
+        This serves the layers that have no weights. A backend extends it to convolutions and linear layers.
+        """
+        direct(carry)(self.workspace.ops[index])
+        return 1
 
     def run(self, start: int, stop: int) -> int:
         """Take the queue's events from `start` up to `stop` through the network, and count the results."""
@@ -32,7 +35,7 @@ class Executor(ABC):
 
     def walk(self, start: int, stop: int, observe: Observer) -> int:
         """`run`, with a report after each piece of work."""
-        ops, plan_block, carry_features = self.workspace.ops, direct(route), direct(carry)
+        ops, plan_block = self.workspace.ops, direct(route)
         ops[0].offset, ops[0].source.count = start, stop - start
         observe(self, 0, "start")
         for index, op in enumerate(ops):
@@ -41,11 +44,7 @@ class Executor(ABC):
             while done < inputs:
                 done = plan_block(op, done)
                 observe(self, index, "routed")
-                if op.kind in (CONV, LINEAR):
-                    self.last_calls = self.apply_weights(index)
-                else:
-                    carry_features(op)
-                    self.last_calls = 1
+                self.last_calls = self.compute(index)
                 observe(self, index, "computed")
             if inputs:
                 observe(self, index, "finished")

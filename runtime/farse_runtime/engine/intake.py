@@ -37,9 +37,10 @@ class _Layout(Record):
 
 @lru_cache(maxsize=64)
 def _layout(dtype: np.dtype[Any]) -> _Layout:
+    places: Any = dtype.fields
     fields = []
     for name in integer_fields(dtype):
-        kind, offset = (dtype.fields or {})[name][:2]
+        kind, offset = places[name][:2]
         start, way = (offset, 1) if kind.str[0] == ">" else (offset + kind.itemsize - 1, -1)
         fields.append((start, way, kind.itemsize, kind.kind == "i"))
     return _Layout(stride=dtype.itemsize, fields=np.array(fields, np.int64))

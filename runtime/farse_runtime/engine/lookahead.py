@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from farse_runtime.compiled.jit import direct
 from farse_runtime.engine.executor import Backend, Executor
 from farse_runtime.engine.records import Queue
-from farse_runtime.engine.router import route
 from farse_runtime.engine.runner import Runner
 from farse_runtime.engine.state import State
 from farse_runtime.engine.workspace import Workspace
@@ -20,14 +18,13 @@ class Lookahead(Backend):
 
     def __init__(self, layers: tuple[Layer, ...], queue: Queue) -> None:
         self._state = State(tuple(_routing_only(layers)))
-        self.last_layer = 0
         self._runner = Runner(self._state, queue, "first", self)
 
     def block_size(self, layer: Conv) -> int:
         return 256
 
     def executor(self, workspace: Workspace) -> Executor:
-        return _Scout(workspace, self)
+        return _Scout(workspace)
 
     def seed(self, state: State, ready: int) -> None:
         """Set the counters of a fresh state, for the sample in the queue's first `ready` events."""
@@ -37,7 +34,6 @@ class Lookahead(Backend):
                 self._state.reset()
                 for earlier in seeded:
                     self._state.write(earlier, *state.read(earlier))
-                self.last_layer = index
                 self._runner.run(ready)
                 cells, totals = self._state.read(index)
                 state.write(index, cells, (1 - totals) % layer.window)
@@ -45,20 +41,7 @@ class Lookahead(Backend):
 
 
 class _Scout(Executor):
-    def __init__(self, workspace: Workspace, lookahead: Lookahead) -> None:
-        super().__init__(workspace)
-        self._lookahead = lookahead
-
-    def apply_weights(self, index: int) -> int:
-        raise NotImplementedError("looking ahead needs no weights")
-
-    def run(self, start: int, stop: int) -> int:
-        ops = self.workspace.ops
-        ops[0].offset, ops[0].source.count = start, stop - start
-        for op in ops[: self._lookahead.last_layer + 1]:
-            done = op.out.count = 0
-            while done < op.source.count:
-                done = direct(route)(op, done)
+    def compute(self, index: int) -> int:
         return 0
 
 

@@ -17,7 +17,7 @@ from farse_runtime.network.description import DropoutRule
 Results: TypeAlias = tuple[Longs, Matrix]
 
 _SMALLEST_SHARE = 128
-_CHUNKS_PER_THREAD = 3
+_CHUNKS_PER_THREAD = 5
 
 
 def cut(t: Longs, pieces: int) -> list[tuple[int, int]]:

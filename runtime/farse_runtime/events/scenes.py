@@ -9,6 +9,7 @@ from farse_runtime.events.rules import Events, concatenate, new_events
 from farse_runtime.size import Size
 
 SHAPES = "disc", "square"
+EVENTS_PER_PIXEL_SECOND = 0.8  # for each shape, in the scenes that models are trained on
 _NOISE_SHARE = 0.05
 
 

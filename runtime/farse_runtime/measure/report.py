@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 from farse_runtime.measure.bench import Case, Report, Setup
 from farse_runtime.measure.latency import Latency
+from farse_runtime.tables import table
 
 _LEVELS = ["mean", "p50", "p90", "p99", "p99.9", "max"]
 
@@ -55,14 +56,8 @@ def render(report: Report, all_layers: bool) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _table(title: str, columns: list[str], rows: Iterable[list[str]], first: str = "backend") -> str:
-    lines = [[first, *columns], *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligned = (
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
-        for line in lines
-    )
-    return "\n".join([title, *aligned]) if len(lines) > 1 else ""
+def _table(title: str, columns: list[str], rows: Iterable[list[str]]) -> str:
+    return table(title, ["backend", *columns], rows)
 
 
 def _name(setup: Setup) -> str:
@@ -136,4 +131,4 @@ def _layers(setup: Setup, case: Case) -> str:
     totals = (sum(getattr(layer, name) for layer in case.layers) for name in ("routing_us", "arithmetic_us"))
     rows.append(["total", "", "", "", *(f"{total:.3f}" for total in totals)])
     title = f"Layers on {setup.backend}, packets of {case.packet}, in µs per input event"
-    return _table(title, ["events in", "steps", "calls", "routing", "arithmetic"], rows, first="layer")
+    return table(title, ["layer", "events in", "steps", "calls", "routing", "arithmetic"], rows)

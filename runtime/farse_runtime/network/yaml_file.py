@@ -1,7 +1,7 @@
-"""Reading a description from a YAML file, within limits."""
+"""Reading a description or a recipe from a YAML file, within limits."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pydantic
 import yaml
@@ -12,6 +12,7 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
 
+Model = TypeVar("Model", bound=pydantic.BaseModel)
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
@@ -25,10 +26,14 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_description(path: Path) -> Description:
+    return read_yaml(path, Description)
+
+
+def read_yaml(path: Path, kind: type[Model]) -> Model:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     try:
-        return Description.model_validate(_parse(content))
+        return kind.model_validate(_parse(content))
     except pydantic.ValidationError as error:
         raise ValueError(f"{path}: {explain(error)}") from None
     except yaml.MarkedYAMLError as error:
@@ -42,7 +47,7 @@ def read_description(path: Path) -> Description:
 
 def _parse(content: bytes) -> Any:
     if len(content) > MAX_BYTES:
-        raise ValueError(f"a network description may take up to {MAX_BYTES // 1024} KiB")
+        raise ValueError(f"a YAML file may take up to {MAX_BYTES // 1024} KiB")
     depth = 0
     for event in yaml.parse(content, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

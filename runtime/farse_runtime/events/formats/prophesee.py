@@ -1,8 +1,11 @@
 """Prophesee's RAW files (EVT2, EVT2.1 and EVT3) and DAT files."""
 
+import bisect
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from farse_runtime.compiled.jit import inlined, kernel
@@ -16,7 +19,8 @@ from farse_runtime.events.formats.binary import (
     put,
     unwrap,
 )
-from farse_runtime.events.rules import Events
+from farse_runtime.events.ordering import in_time_order
+from farse_runtime.events.rules import MAX_LATE_US, Events, first_events
 from farse_runtime.events.source import CHUNK_EVENTS, Source, check_polarity, warn
 from farse_runtime.size import Size, parse_size
 
@@ -47,6 +51,27 @@ def read_prophesee(reader: ByteReader, dat: bool | None) -> Source:
         decode(reader, decoders[encoding], cursor),
         reader.fraction_read,
     )
+
+
+def read_dat_span(path: Path, start: int, stop: int) -> Events | None:
+    """A DAT file's sorted events around a span of time, found by bisection. None if it has no plain clock."""
+    with path.open("rb") as file:
+        reader = ByteReader(file)
+        header = _header(reader)
+        count = (path.stat().st_size - reader.offset - 2) // _DAT_EVENT_BYTES
+        if count <= 0:
+            return None
+        t = np.memmap(file, "<u4", "r", reader.offset + 2, (count, 2))[:, 0]
+        # A clock that wraps around, every 72 minutes, shows as a fall among evenly spread samples.
+        if (np.diff(t[:: max(1, count // 64)].astype(np.int64), append=t[-1]) < -MAX_LATE_US).any():
+            return None
+        first, end = (
+            bisect.bisect_left(t, moment, key=int) for moment in (start - MAX_LATE_US, stop + MAX_LATE_US)
+        )
+        layout = reader.take(2)
+        file.seek(reader.offset + first * _DAT_EVENT_BYTES)
+        reader.buffer = layout
+        return first_events(in_time_order(_dat_chunks(reader, header)), end - first)
 
 
 def _header(reader: ByteReader) -> dict[str, str]:

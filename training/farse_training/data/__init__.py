@@ -1,0 +1,1 @@
+"""Data sets. `layouts` finds out which kind a folder is."""
