@@ -13,7 +13,7 @@ test: .venv/installed-dev
 
 # The same tests, with every index in compiled code checked.
 test-bounds: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not own_compile"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not slow"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -139,5 +139,30 @@ def interfaces(bundle, recording, laps):
     print(f"two streams on two threads: {2 * api / both:.2f} times the events a second")
 
 
+@main.command()
+@click.argument("model")
+@click.argument("folder", type=Path)
+@click.option("--config")
+@click.option("--samples", default=32)
+def training(model, folder, config, samples):
+    """A forward and backward pass over some of FOLDER's recordings, against the native runtime."""
+    import torch
+
+    torch.set_num_threads(1)
+    paths = sorted(folder.rglob("*.dat"))
+    events = [fd.read_events(path).read() for path in paths[:: len(paths) // samples][:samples]]
+    module = fd.create_module(model, config=config)
+    with tempfile.TemporaryDirectory() as bundle:
+        native = fd.load(fd.export(module, bundle).path)
+    running = seconds(lambda: list(map(native.predict, events)), repeats=3)
+    batches = [events[start : start + 8] for start in range(0, samples, 8)]
+    learning = seconds(
+        lambda: [module(batch).logits.square().mean().backward() for batch in batches], repeats=3
+    )
+    print(
+        f"{learning / sum(map(len, events)) * 1e6:.1f} µs per event, {learning / running:.1f} times the runtime's"
+    )
+
+
 if __name__ == "__main__":
     main()

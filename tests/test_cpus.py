@@ -10,7 +10,7 @@ import pytest
 from farse_runtime.compiled.host import LANES, choose_shape
 from support import ROOT
 
-pytestmark = pytest.mark.own_compile
+pytestmark = pytest.mark.slow
 
 CHECK = """
 from farse_runtime.compiled import host

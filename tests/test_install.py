@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT
 
-pytestmark = pytest.mark.own_compile
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_runs_from_a_wheel_without_torch(tmp_path):

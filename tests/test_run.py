@@ -189,7 +189,7 @@ def test_help_imports_nothing_heavy():
     heavy = "{'numpy', 'numba', 'pydantic', 'onnxruntime', 'openvino', 'torch'}"
     program = f"import sys, farse_deploy.cli; sys.exit(len({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-    for command in "demo", "export", "run", "bench":
+    for command in "demo", "export", "run", "bench", "train", "eval":
         assert (
             f"farse-deploy {command}"
             in subprocess.check_output([*COMMAND, command, "--help"], text=True).split("Example")[1]

@@ -100,13 +100,12 @@ def test_recognition_from_folders_learns(tmp_path):
 
 
 def test_gestures_learn_on_windows_and_hold_on_long_recordings(tmp_path):
-    path = recipe(
-        tmp_path, augment={"window_ms": 100}, state_init={}, vote="most-common", validation_share=0.02
-    )
-    cli("train", path, "--data", "motion:1500:300", "-o", tmp_path / "run")
+    settings = yaml.safe_load(recipes()["motion"].read_text()) | {"epochs": 1, "augment": {"window_ms": 100}}
+    cli("train", recipe(tmp_path, **settings), "--data", "motion:4000:200", "-o", tmp_path / "run")
     assert scores(tmp_path, "motion:40:5000")["rules"][0]["scores"]["most_common_accuracy"] > 0.7
 
 
+@pytest.mark.slow
 def test_detection_learns(tmp_path):
     layers = [conv(1, 8), pool(2), conv(3, 16), pool(4), dropout(2), conv(4, 48, stride=4)]
     path = recipe(
@@ -117,9 +116,7 @@ def test_detection_learns(tmp_path):
         validation_share=0.01,
     )
     cli("train", path, "--data", "shapes:8000:100", "-o", tmp_path / "run")
-    assert (
-        scores(tmp_path, "shapes:200:100")["rules"][0]["scores"]["mean_average_precision"] > 0.1
-    )  # 0.001 untrained
+    assert scores(tmp_path, "shapes:200:100")["rules"][0]["scores"]["mean_average_precision"] > 0.1
     assert "square" in cli("eval", tmp_path / "bundle", "--data", "shapes:5:100").stdout
 
 

@@ -162,6 +162,21 @@ def test_no_events_give_an_empty_result(classifier, model, tmp_path, name, conte
     assert_same(tmp_path / "out.npz", nothing)
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (lambda t, x, y, p: f"{x} {y} {t} {p}", "--columns"),
+        (lambda t, x, y, p: f"{1633953690975950000 + t} {x} {y} {p}", "--time-unit"),
+        (lambda t, x, y, p: f"{t}.5 {x} {y} {p}", "--time-unit"),
+    ],
+    ids=["x first", "nanoseconds", "fractions of microseconds"],
+)
+def test_text_with_a_doubtful_time_column_names_the_option(tmp_path, events, line, message):
+    (tmp_path / "a.txt").write_text("".join(line(*event) + "\n" for event in events.tolist()))
+    with pytest.raises(ValueError, match=message):
+        fd.read_events(tmp_path / "a.txt").read()
+
+
 def crowded(kind, count):
     events = random_events(count, shared=1.0 if kind == "one timestamp" else 0.0)
     if kind == "hot pixel":

@@ -7,7 +7,7 @@ from farse_deploy.commands.options import say
 
 _LOOK_AHEAD = """\
 These weights use the Temporal Dropout rule whole-sample, which looks ahead. predict and --window-ms keep it.
-A stream cannot, so it uses the rule first, and may lose accuracy until the weights are tuned for that."""
+A stream cannot, so it uses the rule first, and may lose accuracy. train --init adapts the weights to it."""
 
 
 @click.command()
@@ -31,8 +31,8 @@ A stream cannot, so it uses the rule first, and may lose accuracy until the weig
 def export(model: str, classes: str | None, **options: Any) -> None:
     """Write MODEL as a bundle, checked against a float64 reference.
 
-    MODEL is a checkpoint. With --random-weights it is a YAML file, or one of farse-a, farse-b,
-    farse-b-caltech and farse-yolo.
+    MODEL is a shipped model (farse-ncars or farse-shapes), a training run, or a checkpoint. With
+    --random-weights it may be a YAML file, or farse-a, farse-b, farse-b-caltech or farse-yolo.
 
     \b
     Examples:

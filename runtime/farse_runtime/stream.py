@@ -36,7 +36,7 @@ class Stream:
         self._lookahead: Lookahead | None = None
         self._admit_one = direct(intake.admit_one)
         self._nothing = join([], network)
-        self._interrupted = self._reported = False
+        self._busy = self._reported = False
         self.flush()  # loads the last kernel, so that the first packet need not wait for it
 
     def push(self, events: NDArray[Any]) -> Output:
@@ -48,19 +48,19 @@ class Stream:
 
     def step(self, t: int, x: int, y: int, p: int) -> Output:
         """`push` for one event."""
-        if self._interrupted:
-            self._check_whole()
+        self._begin()
         try:
             ready = self._admit_one(self._queue, index(t), index(x), index(y), index(p))
         except (TypeError, OverflowError):
             ready = intake.REFUSED
         if ready < 0:
+            self._busy = False
             return self.push(_one_event(t, x, y, p))
         return self._run(ready)
 
     def flush(self) -> Output:
         """Declare the newest timestamp complete. A later event with that timestamp starts a new step."""
-        self._check_whole()
+        self._begin()
         return self._run(intake.close_timestamp(self._queue))
 
     def reset(self) -> None:
@@ -72,8 +72,11 @@ class Stream:
 
     def save(self, path: str | Path) -> None:
         """Write the whole state, with any events held back."""
-        self._check_whole()
-        snapshot.save(Path(path), self._fingerprint, self._state, self._queue)
+        self._begin()
+        try:
+            snapshot.save(Path(path), self._fingerprint, self._state, self._queue)
+        finally:
+            self._busy = False
 
     def restore(self, path: str | Path) -> None:
         """Go on from a snapshot of the same model, whichever process or backend saved it."""
@@ -125,40 +128,40 @@ class Stream:
             self._lookahead.seed(self._state, ready)
         return self._run(ready)
 
+    def _begin(self) -> None:
+        """A call that is cut short leaves the stream busy, as its events may be half done."""
+        if self._busy:
+            raise RuntimeError(
+                "another call on this stream has not finished: after an interrupt, call reset() or restore()"
+            )
+        self._busy = True
+
     def _admit(self, events: NDArray[Any]) -> int:
-        self._check_whole()
-        ready = intake.admit(self._queue, events)
+        self._begin()
+        try:
+            ready = intake.admit(self._queue, events)
+        except ValueError:
+            self._busy = False
+            raise
         if not self._reported and self._queue.dropped:
-            self._reported = self._interrupted = True  # in case warnings are errors
+            self._reported = True
             message = f"dropping events that lie outside the {self._network.sensor} sensor"
             warnings.warn(message, StrayEventsWarning, stacklevel=3)
-            self._interrupted = False
         return ready
 
     def _run(self, ready: int) -> Output:
-        if not ready:
-            return self._nothing
-        self._interrupted = True
-        runner = self._runner
-        if ready <= runner.few and runner.observer is None:
-            executor = runner.executors[0]
-            count = executor.run(0, ready)
-            output = Output(*collect(executor, count), self._network) if count else self._nothing
-        else:
+        runner, output = self._runner, self._nothing
+        if ready > runner.few or (ready and runner.observer):
             output = join(runner.run(ready), self._network)
-        self._interrupted = False
+        elif ready and (count := runner.executors[0].run(0, ready)):
+            output = Output(*collect(runner.executors[0], count), self._network)
+        self._busy = False
         return output
 
     def _mend(self) -> None:
-        if self._interrupted:
+        if self._busy:
             self._runner.renew()
-            self._interrupted = False
-
-    def _check_whole(self) -> None:
-        if self._interrupted:
-            raise RuntimeError(
-                "an earlier call on this stream did not finish: call reset() or restore() first"
-            )
+            self._busy = False
 
 
 class StrayEventsWarning(UserWarning):

@@ -1,4 +1,4 @@
-# The recipe of farse-shapes. Train it with --data shapes:200000.
+# The recipe of farse-shapes. Train it with --data shapes:90000.
 network:
   task: detection
   sensor: 64x48
@@ -25,7 +25,7 @@ restart_epochs: null
 warm_up_steps: 50
 clip_gradients: 1
 averaging: 0.99
-validation_share: 0.002
+validation_share: 0.005
 checkpoint_steps: 200
 state_init: {states_per_class: 8, fresh_share: 0.3}
 yolo: {object: 0.3}

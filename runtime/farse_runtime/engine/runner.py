@@ -33,6 +33,7 @@ class Runner:
         self.state, self.queue, self.rule, self.backend = state, queue, rule, backend
         self.observer: Observer | None = None
         self.chunk = chunk_size(state.layers)
+        # Up to this many events make one chunk for one thread, which a stream can run without `run`.
         self.few = min(self.chunk, 2 * _SMALLEST_SHARE - 1) if backend.pipelines > 1 else self.chunk
         self._threads = ThreadPoolExecutor(max(1, backend.pipelines - 1), "farse-deploy")
         self.renew()

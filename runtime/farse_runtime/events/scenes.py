@@ -9,7 +9,7 @@ from farse_runtime.events.rules import Events, concatenate, new_events
 from farse_runtime.size import Size
 
 SHAPES = "disc", "square"
-EVENTS_PER_PIXEL_SECOND = 0.8  # for each shape, in the scenes that models are trained on
+_EVENTS_PER_PIXEL_SECOND = 0.8
 _NOISE_SHARE = 0.05
 
 
@@ -37,8 +37,13 @@ class Scene:
     events: Events
 
 
+def usual_count(sensor: Size, duration_us: int, shapes: int) -> int:
+    """How many events the scenes have that models are trained on."""
+    return round(_EVENTS_PER_PIXEL_SECOND * sensor.area * duration_us / 1e6 * shapes)
+
+
 def random_shape(sensor: Size, generator: np.random.Generator) -> Shape:
-    radius = min(sensor) * generator.uniform(0.08, 0.18)
+    radius = min(sensor) * generator.uniform(0.15, 0.25)
     x, y = generator.uniform(radius, np.array(sensor) - radius)
     speed, angle = min(sensor) * generator.uniform(0.4, 1.2), generator.uniform(0, 2 * np.pi)
     velocity = speed * np.cos(angle), speed * np.sin(angle)

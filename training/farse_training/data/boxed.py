@@ -69,9 +69,8 @@ def _read_boxes(path: Path) -> Boxes:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
     boxes["x"], boxes["y"], boxes["width"], boxes["height"] = x + width / 2, y + height / 2, width, height
-    return boxes[np.argsort(boxes["t"], kind="stable")][
-        (np.minimum(width, height) > 0)[np.argsort(boxes["t"], kind="stable")]
-    ]
+    boxes = boxes[np.minimum(width, height) > 0]
+    return boxes[np.argsort(boxes["t"], kind="stable")]
 
 
 def _columns(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from farse_runtime.events.scenes import EVENTS_PER_PIXEL_SECOND, SHAPES, film, generate_scene, random_shape
+from farse_runtime.events.scenes import SHAPES, film, generate_scene, random_shape, usual_count
 from farse_runtime.size import Size
 from farse_training.data.sample import TRUE_BOX, DataSet, Entry, Sample
 
@@ -56,13 +56,9 @@ class _Scenes(Sequence[Entry]):
         return Entry(name, partial(_motion, self.sensor, self.duration_us, seed, label), label)
 
 
-def _events_for(sensor: Size, duration_us: int, shapes: int) -> int:
-    return round(EVENTS_PER_PIXEL_SECOND * sensor.area * duration_us / 1e6 * shapes)
-
-
 def _shapes(sensor: Size, duration_us: int, seed: int) -> Sample:
     count = 1 + seed // 2 % 2
-    scene = generate_scene(sensor, duration_us, _events_for(sensor, duration_us, count), seed, count)
+    scene = generate_scene(sensor, duration_us, usual_count(sensor, duration_us, count), seed, count)
     times = np.arange(duration_us, min(duration_us, _FIRST_LABEL_US) - 1, -_LABEL_EVERY_US)[::-1]
     boxes = np.empty((len(times), count), TRUE_BOX)
     for column, shape in zip(boxes.T, scene.shapes, strict=True):
@@ -84,5 +80,5 @@ def _motion(sensor: Size, duration_us: int, seed: int, label: int) -> Sample:
         _DIRECTIONS[label], (along, shape.start[1])
     )
     shape = replace(shape, start=start, velocity=(speed * math.cos(angle), speed * math.sin(angle)))
-    scene = film(Size(side, side), [shape], duration_us, _events_for(sensor, duration_us, 1), generator)
+    scene = film(Size(side, side), [shape], duration_us, usual_count(sensor, duration_us, 1), generator)
     return Sample(scene.events, label)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farse_runtime.events.rules import Events, field_of
+from farse_runtime.events.rules import FIRST_EVENTS, Events, field_of
 from farse_runtime.events.source import TableOptions, events_from_columns, whole_numbers
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -42,7 +42,7 @@ class Table:
         if t.dtype.kind not in "iuf":
             raise ValueError(f"the time must hold numbers, not {t.dtype}")
         try:
-            if self._order_is_assumed:
+            if self._order_is_assumed and self.count < FIRST_EVENTS:
                 _check_rising(t)
             events = events_from_columns(self._microseconds(t), x, y, p, self.count)
         except ValueError as error:
