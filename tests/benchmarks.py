@@ -159,9 +159,8 @@ def training(model, folder, config, samples):
     learning = seconds(
         lambda: [module(batch).logits.square().mean().backward() for batch in batches], repeats=3
     )
-    print(
-        f"{learning / sum(map(len, events)) * 1e6:.1f} µs per event, {learning / running:.1f} times the runtime's"
-    )
+    each = learning / sum(map(len, events)) * 1e6
+    print(f"{each:.1f} µs per event, {learning / running:.1f} times the runtime's")
 
 
 if __name__ == "__main__":

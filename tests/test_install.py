@@ -26,7 +26,7 @@ main(["demo"])
 """
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert all(part in result.stdout for part in ("random", "Boxes", "real time"))
+    assert all(part in result.stdout for part in ("detected", "Boxes", "real time"))
     assert list(site.rglob("*.nbi")), "the kernels did not come from the wheel"
 
 
