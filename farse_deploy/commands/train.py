@@ -52,7 +52,7 @@ def train(
     \b
     Examples:
       farse-deploy train ncars --data Prophesee_Dataset_n_cars -o runs/cars
-      farse-deploy train motion --data motion -o runs/motion --processes 2
+      farse-deploy train motion --data motion:4000:200 -o runs/motion --processes 2
     """
     from farse_deploy.models import find_model
     from farse_export.weights import Trained

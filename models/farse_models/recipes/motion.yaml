@@ -1,4 +1,4 @@
-# A small classifier of the direction of motion. Train it with --data motion:4000.
+# A small classifier of the direction of motion. Train it with --data motion:4000:200.
 network:
   sensor: 32x32
   feature_mode: dp
