@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,15 @@ class Source:
     chunks: Iterator[Events]
     fraction_read: Callable[[], float | None] = lambda: None
     y_from_bottom: bool = False
+
+    def within(self, context: AbstractContextManager[None]) -> "Source":
+        """The same source, read inside `context`, which can reword a library's errors."""
+
+        def chunks() -> Iterator[Events]:
+            with context:
+                yield from self.chunks
+
+        return replace(self, chunks=chunks())
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -64,13 +64,7 @@ def read_numpy(path: Path, options: TableOptions, closing: ExitStack) -> Source:
             archive = closing.enter_context(zipfile.ZipFile(path))
             names = [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {name.removesuffix(".npy"): _member(archive, name, closing) for name in names}
-        source = read_columns("NumPy", arrays, options)
-
-    def guarded() -> Iterator[Any]:
-        with reading_arrays(path):
-            yield from source.chunks
-
-    return Source(source.format, source.sensor, guarded(), source.fraction_read)
+        return read_columns("NumPy", arrays, options).within(reading_arrays(path))
 
 
 def _member(archive: zipfile.ZipFile, name: str, closing: ExitStack) -> _StoredArray:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from farse_runtime.events.formats.columns import read_columns
-from farse_runtime.events.rules import Events
 from farse_runtime.events.source import Source, TableOptions
 from farse_runtime.extras import needing
 
@@ -42,13 +40,7 @@ def read_hdf5(path: Path, options: TableOptions, closing: ExitStack) -> Source:
             raise ValueError(
                 "Prophesee's ECF-compressed HDF5 cannot be read: use the RAW file, or convert it to DAT"
             )
-        source = read_columns("HDF5", arrays, options)
-
-    def guarded() -> Iterator[Events]:
-        with _reading():
-            yield from source.chunks
-
-    return replace(source, chunks=guarded())
+        return read_columns("HDF5", arrays, options).within(_reading())
 
 
 def _filters(dataset: Any) -> list[int]:

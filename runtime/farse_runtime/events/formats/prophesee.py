@@ -126,13 +126,8 @@ def _decode_dat(data: Bytes, cursor: Cursor, events: Any) -> int:
 def _decode_evt2(data: Bytes, cursor: Cursor, events: Any) -> int:
     at = count = 0
     while at + 4 <= len(data) and count < CHUNK_EVENTS:
-        word = little32(data, at)
+        count = _evt2_word(cursor, events, count, little32(data, at), 1)
         at += 4
-        kind = word >> 28
-        if kind == _TIME_HIGH:
-            unwrap(cursor, (word & 0xFFFFFFF) << 6, 2**34)
-        elif kind <= 1 and cursor.timed:
-            count = put(events, count, cursor.base + (word >> 22 & 63), word >> 11 & 2047, word & 2047, kind)
     cursor.events = count
     return at
 
@@ -143,13 +138,8 @@ def _decode_evt21(data: Bytes, cursor: Cursor, events: Any) -> int:
     at = count = 0
     while at + 8 <= len(data) and count < CHUNK_EVENTS:
         word, mask = little32(data, at + 4 - 4 * cursor.variant), little32(data, at + 4 * cursor.variant)
+        count = _evt2_word(cursor, events, count, word, mask)
         at += 8
-        kind = word >> 28
-        if kind == _TIME_HIGH:
-            unwrap(cursor, (word & 0xFFFFFFF) << 6, 2**34)
-        elif kind <= 1 and cursor.timed:
-            t = cursor.base + (word >> 22 & 63)
-            count = _put_mask(events, count, t, word >> 11 & 2047, word & 2047, kind, mask)
     cursor.events = count
     return at
 
@@ -182,6 +172,17 @@ def _decode_evt3(data: Bytes, cursor: Cursor, events: Any) -> int:
                 cursor.low = 0
     cursor.events = count
     return at
+
+
+@inlined
+def _evt2_word(cursor: Cursor, events: Any, count: int, word: int, mask: int) -> int:
+    kind = word >> 28
+    if kind == _TIME_HIGH:
+        unwrap(cursor, (word & 0xFFFFFFF) << 6, 2**34)
+    elif kind <= 1 and cursor.timed:
+        t = cursor.base + (word >> 22 & 63)
+        return _put_mask(events, count, t, word >> 11 & 2047, word & 2047, kind, mask)
+    return count
 
 
 @inlined
