@@ -18,6 +18,7 @@ from farse_training.losses import batch_loss
 from farse_training.metrics import Precision, judge, score
 from farse_training.model.module import FarseCNN
 from farse_training.model.planner import StoredState
+from farse_training.optimizers import make_optimizer
 from farse_training.schedule import Schedule
 
 # A long sample goes through in pieces when only its final state is wanted, as a pass keeps every step.
@@ -59,14 +60,7 @@ class Learner(LightningModule):
         return batch
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        groups: list[dict[str, Any]] = [
-            {
-                "params": [each for each in self.learning.parameters() if (each.ndim > 1) == decays],
-                "weight_decay": self.recipe.weight_decay * decays,
-            }
-            for decays in (True, False)
-        ]
-        return torch.optim.AdamW(groups, self.recipe.learning_rate)
+        return make_optimizer(self.learning, self.learning.true_shapes(), self.recipe)
 
     def optimizer_step(
         self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None

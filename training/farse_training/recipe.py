@@ -52,6 +52,7 @@ class Recipe(Spec):
     batch_size: pydantic.PositiveInt = 256  # samples for each step of the optimizer, over all processes
     micro_batch: pydantic.PositiveInt = 8  # samples that go through the network at once
     repeats: pydantic.PositiveInt = 1  # how often an epoch draws each sample
+    optimizer: Literal["adamw", "soap"] = "adamw"
     learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1e-3
     restart_epochs: pydantic.PositiveInt | None = 10  # of the cosine schedule; null for a single descent
     warm_up_steps: pydantic.NonNegativeInt = 0

@@ -86,6 +86,15 @@ class FarseCNN(nn.Module):
             {name: value.detach().float().cpu().numpy().copy() for name, value in self.named_parameters()},
         )
 
+    def true_shapes(self) -> dict[Tensor, tuple[int, ...]]:
+        """A checkpoint stores each tap's matrix as one row."""
+        weights = dict(self.named_parameters())
+        return {
+            weights[name]: (layer.taps, layer.width, layer.in_width)
+            for layer in self.network.layers
+            if isinstance(layer, Conv) and (name := f"{layer.name}.conv_weights") in weights
+        }
+
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_planner": None}
 
