@@ -29,5 +29,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet "$(TORCH)" -e ".[train,hdf5,dev]"
+	$(BIN)/python -m pip install --quiet "$(TORCH)" -e ".[train,hdf5,pictures,dev]"
 	touch $@ .venv/installed

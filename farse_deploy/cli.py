@@ -9,10 +9,14 @@ import click
 
 from farse_deploy.commands.bench import bench
 from farse_deploy.commands.demo import demo
+from farse_deploy.commands.devices import devices
 from farse_deploy.commands.evaluate import evaluate
 from farse_deploy.commands.export import export
+from farse_deploy.commands.inspect import inspect
 from farse_deploy.commands.run import run
 from farse_deploy.commands.train import train
+from farse_deploy.commands.tune import tune
+from farse_deploy.commands.verify import verify
 
 
 class _Commands(click.Group):
@@ -42,7 +46,7 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, export, run, bench, train, evaluate],
+    commands=[demo, export, inspect, run, bench, devices, verify, tune, train, evaluate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="farse-deploy")

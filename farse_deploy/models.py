@@ -9,31 +9,38 @@ from farse_export.weights import Trained
 from farse_export.weights_file import RUN_WEIGHTS, load_weights
 from farse_export.writer import ExportReport, write_bundle
 from farse_models import shipped
-from farse_runtime.network.network import Network, build_network
+from farse_runtime.network.families import build_network
+from farse_runtime.network.network import Network
 from farse_runtime.network.yaml_file import read_description
 
 if TYPE_CHECKING:
-    from farse_training.model.module import FarseCNN
+    from farse_training.module import EventModule
 
 
 def export(
-    model: "str | Path | FarseCNN",
+    model: "str | Path | EventModule",
     path: str | Path,
     *,
     config: str | Path | None = None,
     sensor: str | tuple[int, int] | None = None,
     classes: Sequence[str] | None = None,
     dropout_rule: str | None = None,
+    tick_us: int | None = None,
     format: str = "onnx",
+    precision: str = "fp32",
+    rows: Sequence[int] = (),
     random_weights: bool = False,
 ) -> ExportReport:
     """Write `model` as a bundle at `path`, after checking every layer against a float64 reference.
 
     `model` is a shipped model's name, a training run or one of its files, a module of ours, or the authors'
     checkpoint with its YAML as `config`. With `random_weights` it may be a network with no weights.
-    `sensor`, `classes` and `dropout_rule` override the model's own.
+    `sensor`, `classes`, a FARSE-CNN's `dropout_rule` and a SlideGCN's `tick_us` override the model's own.
+    `precision` is that of the weights, "fp32" or "fp16". `rows` adds static graphs with those row counts.
     """
-    found = find_model(model, config, sensor=sensor, classes=classes, dropout_rule=dropout_rule)
+    found = find_model(
+        model, config, sensor=sensor, classes=classes, dropout_rule=dropout_rule, tick_us=tick_us
+    )
     if random_weights:
         found = weights.random_weights(found.network if isinstance(found, Trained) else found)
     if isinstance(found, Network):
@@ -41,23 +48,23 @@ def export(
             f"{model} describes a network, but has no trained weights: export a checkpoint with "
             f"--config {model}, or pass --random-weights to time it"
         )
-    return write_bundle(found, Path(path), format)
+    return write_bundle(found, Path(path), format, precision, rows)
 
 
 def create_module(
     model: str | Path, *, config: str | Path | None = None, seed: int = 0, **overrides: Any
-) -> "FarseCNN":
+) -> "EventModule":
     """A `torch.nn.Module` with the weights of `model`, or with fresh ones if that is only a network.
 
     It takes the same models and overrides as `export`.
     """
-    from farse_training.model.module import FarseCNN  # imports torch, which is an extra
+    from farse_training.module import new_module  # imports torch, which is an extra
 
-    return FarseCNN(find_model(model, config, **overrides), seed)
+    return new_module(find_model(model, config, **overrides), seed)
 
 
 def find_model(
-    model: "str | Path | FarseCNN", config: str | Path | None = None, **overrides: Any
+    model: "str | Path | EventModule", config: str | Path | None = None, **overrides: Any
 ) -> Network | Trained:
     if not isinstance(model, str | Path):
         if not hasattr(model, "trained"):

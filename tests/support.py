@@ -12,8 +12,7 @@ from farse_deploy.cli import main
 from farse_export.weights import random_weights
 from farse_export.writer import write_bundle
 from farse_runtime.events.rules import new_events
-from farse_runtime.network.description import Description
-from farse_runtime.network.network import build_network
+from farse_runtime.network.families import build_network, parse_description
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -56,7 +55,7 @@ DETECTOR = described([conv(3, 8), pool(8), dropout(4), conv(4, 16, stride=4)], t
 
 
 def trained_at_random(description, seed=0):
-    return random_weights(build_network(Description.model_validate(description)), seed)
+    return random_weights(build_network(parse_description(description)), seed)
 
 
 def export_random(description, folder, seed=0):
@@ -109,3 +108,30 @@ def cli(*arguments, status=0):
 def cli_process(*arguments, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **(pipes | options))
+
+
+def slide(**fields):
+    """A small SlideGCN. With `random_events`, its window holds some 40 nodes of several edges each."""
+    return {
+        "family": "slidegcn",
+        "features": "evs",
+        "sensor": SENSOR,
+        "classes": ["cat", "dog"],
+        "us_per_pixel": 600,
+        "window_ms": 3,
+        "tick_us": 500,
+        "channels": [7, 33, 20],
+        "voxels": [3, 8, 12],
+        "head_size": 9,
+        "stability_size": 5,
+    } | fields
+
+
+def uneven_events(count, sensor, seed, shared):
+    """With gaps longer than the window, and stretches in one corner, which empty the voxels elsewhere."""
+    events, generator = random_events(count, sensor, seed, shared), np.random.default_rng(seed)
+    events["t"] += np.cumsum(generator.random(count) < 0.015) * 5000 - 4000
+    cornered = np.arange(count) // 50 % 2 == 1
+    events["x"][cornered] %= 3
+    events["y"][cornered] %= 3
+    return events

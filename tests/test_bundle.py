@@ -43,7 +43,7 @@ def test_graphs_of_the_wrong_size_are_refused_even_with_right_checksums(bundle, 
     other = (bundle / "graphs/farsecnn.0.step.onnx").read_bytes()
     (bundle / STEP).write_bytes(other if content == "another layer" else hashlib.sha512().digest())
     (bundle / "manifest.json").unlink()
-    write_manifest(bundle, network, ("onnx",), True)
+    write_manifest(bundle, network, formats=("onnx",), precision="float32", random_weights=True)
     with pytest.raises(ValueError, match=f"is damaged: {STEP}"):
         fd.load(bundle, backend)
 
@@ -51,7 +51,10 @@ def test_graphs_of_the_wrong_size_are_refused_even_with_right_checksums(bundle, 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2, network=None), "format 2.*upgrade farse-deploy"),
+        (
+            lambda manifest: manifest.update(format_version=99, network=None),
+            "format 99.*upgrade farse-deploy",
+        ),
         (lambda manifest: manifest.pop("files"), "damaged: manifest.json: files"),
         (lambda manifest: manifest["network"].update(sensor="64x64"), "changed after the export"),
         (lambda manifest: manifest["network"].update(sensor="99999x9"), "between 1 and 4096"),
@@ -81,7 +84,7 @@ def test_class_names_may_be_edited(bundle):
     ("options", "message"),
     [
         ({"backend": "cuda"}, "native, onnxruntime"),
-        ({"device": "NPU"}, "CPU only"),
+        ({"device": "TPU"}, "no device TPU here"),
         ({"threads": 0}, "from 1 to"),
         ({"path": "nowhere"}, "not a bundle"),
     ],

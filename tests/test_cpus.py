@@ -15,12 +15,16 @@ pytestmark = pytest.mark.slow
 CHECK = """
 from farse_runtime.compiled import host
 {setup}
-from support import branch, conv, described, dropout, pool
+from support import branch, conv, described, dropout, pool, slide
+from test_devices import check_half_weights
 from test_properties import check_against_reference
+from test_slide_reference import check_against_slide_reference
 layers = [conv(1, 5), branch([conv(3, 33)], [conv(2, 16)], "cat"), pool(2, "Avg"), dropout(2)]
 layers.append(conv(3, 19, stride=2))
 for backend in "native", "onnxruntime":
     check_against_reference(described(layers), 0, 0.6, [50, 51], backend)
+check_half_weights(described(layers))
+check_against_slide_reference(slide(readout=2))
 print(host.LANES, host.TILE_ROWS)
 """
 
@@ -72,7 +76,7 @@ def test_bounds_checks_cover_vectors_and_records(tmp_path):
 import numba, numpy as np, pytest
 from farse_runtime.compiled.host import LANES
 from farse_runtime.compiled.simd import load, store
-from farse_runtime.engine.records import Batch
+from farse_runtime.farsecnn.records import Batch
 
 @numba.njit
 def touch(batch, row, column):

@@ -2,9 +2,8 @@ import pytest
 import yaml
 
 from farse_models import shipped
-from farse_runtime.network.description import Description
-from farse_runtime.network.layers import Axis, Conv
-from farse_runtime.network.network import build_network
+from farse_runtime.farsecnn.layers import Axis, Conv
+from farse_runtime.network.families import build_network, parse_description
 from farse_runtime.network.yaml_file import read_description
 from support import branch, conv, described, dropout, pool
 
@@ -118,7 +117,7 @@ def test_a_bad_file_gets_a_message_that_names_the_cause(tmp_path, content, messa
 )
 def test_networks_that_cannot_run_are_refused(description, message):
     with pytest.raises(ValueError, match=message):
-        build_network(Description.model_validate(description))
+        build_network(parse_description(description))
 
 
 def test_anchors_and_empty_branches_load(tmp_path):

@@ -8,8 +8,8 @@ import yaml
 
 import farse_deploy as fd
 from farse_export import onnx_graphs, writer
-from farse_runtime.engine import executor
-from farse_runtime.engine.records import CONV
+from farse_runtime.farsecnn import executor
+from farse_runtime.farsecnn.records import CONV
 from support import (
     CLASSIFIER,
     DETECTOR,

@@ -33,6 +33,13 @@ def test_every_backend_gives_the_authors_logits(case, rule, tmp_path):
 
 
 @pytest.mark.parametrize("case", CASES)
+def test_static_graphs_give_the_authors_logits(case, tmp_path):
+    events, expected = export(case, tmp_path, rows=[4, 64])
+    results = streamed(fd.load(tmp_path, "openvino").stream(), np.array_split(events, 3))
+    assert_same(results, (expected["t_first"], expected["logits_first"]), atol=1e-4)
+
+
+@pytest.mark.parametrize("case", CASES)
 def test_each_layer_passes_on_as_many_events_as_the_authors(case, tmp_path):
     events, expected = export(case, tmp_path)
     stream = fd.load(tmp_path).stream()

@@ -7,7 +7,7 @@ from farse_runtime.output import Output
 from farse_training.data.sample import TRUE_BOX, Sample
 from farse_training.losses import batch_loss
 from farse_training.metrics import Matches, judge, score
-from farse_training.model.module import Answers
+from farse_training.module import Answers
 from farse_training.recipe import Recipe
 from support import CLASSIFIER, DETECTOR, trained_at_random
 from test_output import detections

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import farse_deploy as fd
-from farse_training.model.module import FarseCNN
+from farse_training.farsecnn.module import FarseCNN
 from support import CLASSIFIER, SHARED, assert_same, needs_shared, random_events, streamed, trained_at_random
 from test_golden import CASES
 from test_properties import expected, networks

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import farse_deploy as fd
-from farse_export.reference import run_reference
+from farse_export.farsecnn.reference import run_reference
 from farse_export.writer import write_bundle
-from farse_runtime.engine import workspace
+from farse_runtime.farsecnn import workspace
 from support import (
     assert_same,
     branch,

@@ -109,7 +109,7 @@ def test_windows_start_at_the_first_event_and_skip_gaps(classifier, model, tmp_p
         (["-o", "out.txt"], "must end in .npz"),
         (["-o", "no/out.csv"], "does not exist"),
         (["-o", "events.npz"], "is the input"),
-        (["--device", "GPU"], "CPU only"),
+        (["--device", "GPU"], "no device GPU here"),
     ],
 )
 def test_bad_arguments_are_refused_before_the_run(classifier, recording, monkeypatch, arguments, message):

@@ -12,7 +12,7 @@ import yaml
 import farse_deploy as fd
 from farse_export.weights_file import load_weights
 from farse_models import recipes
-from farse_runtime.network.network import build_network
+from farse_runtime.network.families import build_network
 from farse_runtime.size import Size
 from farse_training.data.layouts import open_data
 from farse_training.recipe import Recipe, read_recipe
@@ -29,6 +29,7 @@ from support import (
     pool,
     random_events,
     save_events,
+    slide,
 )
 
 LAYERS = [
@@ -224,6 +225,10 @@ def test_init_adapts_the_authors_checkpoint_and_eval_reports_both_rules(tmp_path
         ({"lerning_rate": 1}, [], "lerning_rate: unknown key"),
         ({"batch_size": 999}, [], "fewer than the batch_size"),
         ({}, ["--init", "farse-a"], "has none"),
+        ({"network": None}, [], "has no `network`"),
+        ({"stability": {}}, [], "pass that as --init"),
+        ({"stability": {}}, ["--init", "farse-ncars"], "for the family slidegcn"),
+        ({"network": slide(), "state_init": {}}, [], "for the family farsecnn"),
         ({}, ["--init", ROOT / "tests/format-1/training/run"], "does not fit"),
         ({}, ["--device", "cuda", "--processes", 99], "CUDA device"),
     ],
@@ -248,7 +253,9 @@ def test_a_run_that_cannot_start_says_why(tmp_path, settings, more, message):
 
 @pytest.mark.parametrize("name", recipes())
 def test_shipped_recipes_name_whole_networks(name):
-    _, description = read_recipe(name)
+    steps, description = read_recipe(name)
+    description = description or read_recipe(name.removesuffix("-stability"))[1]
+    assert bool(steps.stability) == name.endswith("-stability")
     assert build_network(description.updated(classes=description.classes or 4)).outputs > 1
 
 
@@ -281,3 +288,53 @@ def test_a_run_of_format_1_still_exports_and_goes_on(tmp_path):
             "train", folder / "recipe.yaml", "--data", "motion:20", "-o", folder / "run", "--epochs", 2
         ).stderr
     )
+
+
+def test_a_slidegcn_learns_and_then_its_state_aware_module_does(tmp_path):
+    network = slide(sensor="32x32", classes=None, window_ms=100, us_per_pixel=8000, tick_us=5000)
+    settings = {"optimizer": "soap", "decay_power": 0.9, "warm_up_epochs": 1, "micro_batch": 16, "epochs": 4}
+    cli(
+        "train",
+        recipe(tmp_path, network=network, **settings),
+        "--data",
+        "motion:400",
+        "-o",
+        tmp_path / "main",
+    )
+    second = recipe(tmp_path, network=None, stability={"hidden_size": 16}, micro_batch=16)
+    result = cli("train", second, "--data", "motion:400", "--init", tmp_path / "main", "-o", tmp_path / "run")
+
+    before, after = (load_weights(tmp_path / name / "model.safetensors") for name in ("main", "run"))
+    assert (before.network.has_stability, after.network.has_stability) == (False, True)
+    for name, value in before.tensors.items():
+        np.testing.assert_array_equal(after.tensors[name], value)
+    assert "accuracy of the stability score" in result.stdout
+    rule = scores(tmp_path, "motion:200")["rules"][0]
+    hasty, careful = rule["early"][0], rule["early"][3]
+    assert rule["scores"]["accuracy"] > 0.8
+    assert hasty["mean_ms"] < careful["mean_ms"] < 90
+    assert careful["accuracy"] > rule["scores"]["accuracy_over_time"][0] + 0.1
+
+
+def test_the_supplements_schedule_warms_up_and_then_falls_to_zero():
+    schedule = Schedule(read_recipe("paper-slidegcn")[0], 1600, 1)
+    rates = np.array([schedule.rate_factor(step) for step in range(6000)])
+    assert rates.argmax() in (499, 500)
+    assert max(rates[0], rates[-1]) < 0.01
+    assert rates[3000] == pytest.approx(0.5**0.9)
+
+
+def test_soap_goes_on_from_a_checkpoint_to_exactly_the_same_weights(tmp_path):
+    arguments = (
+        "train",
+        recipe(tmp_path, optimizer="soap", restart_epochs=1, repeats=6),
+        "--data",
+        "motion:40",
+    )
+    cli(*arguments, "-o", tmp_path / "whole")
+    for epochs in 1, 2:
+        cli(*arguments, "-o", tmp_path / "parts", "--epochs", epochs)
+    whole, parts = (
+        fd.create_module(tmp_path / name / "last.ckpt").trained().tensors for name in ("whole", "parts")
+    )
+    np.testing.assert_equal(parts, whole)

@@ -1,14 +1,11 @@
-"""Fuses the factorized weights, and builds each layer's single-step ONNX graphs."""
-
-from collections.abc import Iterator
+"""The arithmetic of each kind of graph, in ONNX."""
 
 import numpy as np
 import onnx
 from onnx.helper import make_node
 
-from farse_export.weights import Doubles, Trained
-from farse_runtime import graphs
-from farse_runtime.network.layers import Conv, Linear
+from farse_export.weights import Doubles
+from farse_runtime.graphs import Graph
 
 # The newest that both runtimes load. The onnx package's own defaults are too new.
 OPSET, IR_VERSION = 17, 8
@@ -23,8 +20,6 @@ def _to_tanh(sigmoid: str, tanh: str) -> list[onnx.NodeProto]:
     ]
 
 
-_PROJECT = [make_node("MatMul", ["x", "weight"], ["terms"])]
-_LINEAR = [make_node("Gemm", ["x", "weight", "bias"], ["y"])]
 # tanh(x) is written as 2·sigmoid(2x) - 1, since OpenVINO's Tanh takes four times as long as its Sigmoid.
 # The weights of gate g are stored doubled, so one Sigmoid serves all four gates.
 _STEP = [
@@ -43,39 +38,44 @@ _STEP = [
     *_to_tanh("c_sigmoid", "c_tanh"),
     make_node("Mul", ["o", "c_tanh"], ["h_next"]),
 ]
+_ACTIVATE = [
+    make_node("Elu", ["sums"], ["active"]),
+    make_node("Mul", ["active", "scale"], ["scaled"]),
+    make_node("Add", ["scaled", "shift"], ["y"]),
+]
+_NODES = {
+    "project": [make_node("MatMul", ["x", "weight"], ["terms"])],
+    "linear": [make_node("Gemm", ["x", "weight", "bias"], ["y"])],
+    "step": _STEP,
+    "dense": [make_node("Gemm", ["x", "weight", "bias"], ["sums"]), *_ACTIVATE],
+    "update": [make_node("Add", ["terms", "bias"], ["sums"]), *_ACTIVATE],
+}
 
 
-def build_graphs(trained: Trained) -> Iterator[tuple[graphs.Graph, onnx.ModelProto]]:
-    for layer in trained.network.layers:
-        if isinstance(layer, Linear):
-            weight, bias = trained.affine(layer)
-            yield _model(graphs.linear(layer), _LINEAR, weight.T, bias)
-        elif isinstance(layer, Conv):
-            cell = trained.cell(layer)
-            scale = np.repeat([1, 1, 2, 1], layer.width)
-            weight_ih, weight_hh = scale[:, None] * cell.weight_ih, scale[:, None] * cell.weight_hh
-            for group, graph in zip(layer.tap_groups, graphs.projections(layer), strict=True):
-                fused = weight_ih if cell.taps is None else weight_ih @ cell.taps[group]
-                yield _model(graph, _PROJECT, fused.reshape(-1, layer.in_width).T)
-            yield _model(graphs.step(layer), _STEP, weight_hh.T, scale * (cell.bias_ih + cell.bias_hh))
-
-
-def _model(
-    graph: graphs.Graph, nodes: list[onnx.NodeProto], *constants: Doubles
-) -> tuple[graphs.Graph, onnx.ModelProto]:
+def build_graph(graph: Graph, constants: list[Doubles], precision: str, rows: int) -> onnx.ModelProto:
+    """Float16 weights are widened inside the graph, so that each device may choose its arithmetic."""
     inputs, outputs = (
         [
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", width])
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [rows or "rows", width])
             for name, width in side.items()
         ]
         for side in (graph.inputs, graph.outputs)
     )
-    initializers = [
-        onnx.numpy_helper.from_array(np.where(abs(value) < _NEGLIGIBLE, 0, value).astype(np.float32), name)
-        for name, value in zip(graph.constants, constants, strict=True)
-    ]
-    return graph, onnx.helper.make_model(
-        onnx.helper.make_graph(nodes, graph.name, inputs, outputs, initializers),
+    initializers = []
+    for name, value in zip(graph.constants, constants, strict=True):
+        if (largest := abs(value).max()) > np.finfo(precision).max:
+            raise ValueError(
+                f"{graph.name} has a {name} of {largest:.3g}, which is too large for {precision}"
+            )
+        stored = np.where(abs(value) < _NEGLIGIBLE, 0, value).astype(precision)
+        initializers.append(onnx.numpy_helper.from_array(stored, name))
+    wide = {name: f"{name}_float32" for name in graph.constants if precision != "float32"}
+    casts = [make_node("Cast", [name], [wide[name]], to=onnx.TensorProto.FLOAT) for name in wide]
+    body = onnx.helper.make_graph(casts + _NODES[graph.kind], graph.name, inputs, outputs, initializers)
+    for node in body.node[len(casts) :]:
+        node.input[:] = [wide.get(name, name) for name in node.input]
+    return onnx.helper.make_model(
+        body,
         opset_imports=[onnx.helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="farse-deploy",

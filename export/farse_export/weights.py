@@ -1,29 +1,27 @@
-"""A network's weights as they were trained: factorized, and named as in a checkpoint."""
+"""A network's weights as they were trained, named as in a checkpoint.
 
-import math
+A family's `weights` module gives each layer's `shapes`, its random tensors `from_noise`, and the `constants`
+of its graphs.
+"""
+
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farse_runtime.network.layers import Conv, Layer, Linear
-from farse_runtime.network.network import Network, build_network
+from farse_runtime.network.families import build_network, family_module
+from farse_runtime.network.layers import Layer
+from farse_runtime.network.network import Network
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
+Shapes: TypeAlias = dict[str, tuple[int, ...]]
 Doubles: TypeAlias = NDArray[np.float64]
 
-_LSTM = [f"shared_lstm_stack.{name}_l0" for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
 
-
-class Cell(NamedTuple):
-    """A convolution's weights. Gates are in the order i, f, g, o."""
-
-    taps: Doubles | None  # [taps, hidden, in]; a 1×1 kernel feeds the gates directly
-    weight_ih: Doubles  # [4·hidden, hidden], or [4·hidden, in] without `taps`
-    weight_hh: Doubles  # [4·hidden, hidden]
-    bias_ih: Doubles
-    bias_hh: Doubles
+def _family(network: Network) -> ModuleType:
+    return family_module("farse_export", network.description.family, "weights")
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,11 @@ class Trained:
     random: bool = False
 
     def __post_init__(self) -> None:
-        expected: dict[str, tuple[int, ...]] = {}
-        for layer in self.network.layers:
-            expected |= _shapes(layer, factorized=f"{layer.name}.conv_weights" in self.tensors)
+        expected: Shapes = {
+            f"{layer.name}.{name}": shape
+            for layer in self.network.layers
+            for name, shape in _family(self.network).shapes(layer, self.tensors).items()
+        }
         for name, shape in expected.items():
             if name not in self.tensors:
                 raise ValueError(
@@ -54,42 +54,23 @@ class Trained:
             )
 
     def updated(self, **fields: object) -> "Trained":
-        """The same weights with another sensor, other class names or another dropout rule."""
+        """The same weights with other settings, such as the sensor or the class names."""
         return replace(self, network=build_network(self.network.description.updated(**fields)))
 
-    def cell(self, layer: Conv) -> Cell:
-        taps = self.tensors.get(f"{layer.name}.conv_weights")
-        if taps is not None:
-            taps = taps.astype(np.float64).reshape(layer.taps, layer.width, layer.in_width)
-        return Cell(taps, *(self.tensors[f"{layer.name}.{name}"].astype(np.float64) for name in _LSTM))
+    def read(self, layer: Layer, *names: str) -> list[Doubles]:
+        return [self.tensors[f"{layer.name}.{name}"].astype(np.float64) for name in names]
 
-    def affine(self, layer: Linear) -> tuple[Doubles, Doubles]:
-        """The weight `[out, in]`, and the bias."""
-        weight, bias = (
-            self.tensors[f"{layer.name}.{name}"].astype(np.float64) for name in ("weight", "bias")
-        )
-        return weight, bias
-
-
-def _shapes(layer: Layer, factorized: bool = False) -> dict[str, tuple[int, ...]]:
-    shapes: dict[str, tuple[int, ...]] = {}
-    if isinstance(layer, Linear):
-        shapes = {"weight": (layer.width, layer.in_width), "bias": (layer.width,)}
-    elif isinstance(layer, Conv):
-        gates, fed = 4 * layer.width, layer.in_width
-        if factorized or layer.taps > 1:
-            shapes["conv_weights"], fed = (layer.taps, layer.width * layer.in_width), layer.width
-        shapes |= zip(_LSTM, [(gates, fed), (gates, layer.width), (gates,), (gates,)], strict=True)
-    return {f"{layer.name}.{name}": shape for name, shape in shapes.items()}
+    def constants(self, layer: Layer) -> list[list[Doubles]]:
+        """What each of the layer's graphs holds, in the order of its `constants`."""
+        return _family(self.network).constants(self, layer) if layer.graphs else []
 
 
 def random_weights(network: Network, seed: int = 0) -> Trained:
     """Weights large enough that the output depends on the input, which PyTorch's initial ones barely do."""
-    generator = np.random.default_rng(seed)
-    tensors = {}
-    for layer in network.layers:
-        for name, shape in _shapes(layer).items():
-            inputs = shape[-1] // layer.width if name.endswith("conv_weights") else shape[-1]
-            spread = 0.2 if len(shape) == 1 else (0.8 if "weight_hh" in name else 1.4) / math.sqrt(inputs)
-            tensors[name] = generator.standard_normal(shape, np.float32) * np.float32(spread)
+    generator, family = np.random.default_rng(seed), _family(network)
+    tensors = {
+        f"{layer.name}.{name}": family.from_noise(layer, name, generator.standard_normal(shape, np.float32))
+        for layer in network.layers
+        for name, shape in family.shapes(layer, ()).items()
+    }
     return Trained(network, tensors, random=True)

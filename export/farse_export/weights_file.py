@@ -1,5 +1,6 @@
 """Trained weights with their network, as one safetensors file."""
 
+import json
 from pathlib import Path
 
 import pydantic
@@ -9,10 +10,11 @@ import safetensors.numpy
 from farse_export.weights import Trained
 from farse_runtime.atomic import atomic_file
 from farse_runtime.network.description import Description, explain
-from farse_runtime.network.network import build_network
+from farse_runtime.network.families import build_network, parse_description
 from farse_runtime.versions import check_version
 
-FORMAT_VERSION = 1
+# Format 2 only adds families to format 1.
+FORMAT_VERSION = 2
 RUN_WEIGHTS = "model.safetensors"
 
 
@@ -27,9 +29,11 @@ def read_described(path: Path, metadata: dict[str, str]) -> Description:
         raise ValueError(f"{path} was not written by farse-deploy, so its network is unknown")
     check_version(path, "weights", int(metadata["farse_deploy_version"]), FORMAT_VERSION)
     try:
-        return Description.model_validate_json(metadata.get("network", ""))
+        return parse_description(json.loads(metadata.get("network", "")))
     except pydantic.ValidationError as error:
         raise ValueError(f"{path} is damaged: {explain(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
 
 
 def save_weights(trained: Trained, path: Path) -> None:

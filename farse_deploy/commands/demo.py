@@ -4,24 +4,32 @@ from pathlib import Path
 import click
 
 import farse_deploy as fd
-from farse_deploy.commands.options import say
+from farse_deploy.commands import options
 
 
 @click.command()
-def demo() -> None:
+@options.video
+def demo(video: Path | None) -> None:
     """Export a small trained detector, and stream a generated scene through it.
 
     It needs no download and no PyTorch.
 
     \b
-    Example:
+    Examples:
       farse-deploy demo
+      farse-deploy demo --video demo.gif
     """
     from farse_runtime.running.demo import demonstrate
 
-    say("Exporting farse-shapes...")
+    options.say("Exporting farse-shapes...")
     with tempfile.TemporaryDirectory() as folder:
         report = fd.export("farse-shapes", Path(folder, "bundle"))
-        say(f"Every layer matches the float64 reference to {report.worst.error:.1e} of its scale.")
+        options.say(f"Every layer matches the float64 reference to {report.worst.error:.1e} of its scale.")
         model = fd.load(report.path)
-    click.echo(demonstrate(model))
+    if not video:
+        click.echo(demonstrate(model))
+        return
+    from farse_runtime.pictures.video import open_video
+
+    with open_video(video, model.network, frame_ms=40) as film:
+        click.echo(demonstrate(model, film))

@@ -2,14 +2,20 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from farse_runtime.atomic import atomic_file, check_folder
 from farse_runtime.backends import BACKENDS
+
+if TYPE_CHECKING:
+    from farse_runtime.events.reading import Recording
+    from farse_runtime.events.rules import Events
+    from farse_runtime.size import Size
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -24,11 +30,25 @@ class _Positive(click.FloatRange):
         return number
 
 
+CHECK_FAILED = 3  # the exit status; 1 is for bad input, and 2 for bad usage
 POSITIVE = _Positive(min=0, min_open=True)
-BACKEND = click.Choice(BACKENDS, case_sensitive=False)
+BACKEND = click.Choice(list(BACKENDS), case_sensitive=False)
 THREADS = click.IntRange(min=1)
 
-device = click.option("--device", default="CPU", show_default=True, help="Where the backend runs.")
+backend = click.option("--backend", type=BACKEND, help="[default: native, or the one that has the device]")
+device = click.option("--device", default="CPU", show_default=True, help="CPU, NPU, GPU or CUDA.")
+threads = click.option("--threads", type=THREADS, default=1, show_default=True, help="For one stream.")
+config = click.option("--config", metavar="NET.yaml", help="The YAML of a checkpoint in the authors' format.")
+sensor = click.option("--sensor", metavar="WxH", help="The sensor size, if not the model's own.")
+placement = click.option("--placement", metavar="FILE", help="Each layer's backend and device, from tune.")
+event_count = click.option(
+    "--events",
+    "count",
+    type=click.IntRange(100, 20_000_000),
+    default=250_000,
+    show_default=True,
+    help="How many events to read or generate.",
+)
 
 data = click.option(
     "--data",
@@ -38,17 +58,46 @@ data = click.option(
 )
 
 
-def _writable(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+def writable(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
     if path:
         check_folder(Path(path))
     return path
+
+
+def picture(flag: str, suffixes: tuple[str, ...], help: str) -> Callable[[Command], Command]:
+    """An option for a file to draw. A wrong name or a missing extra is reported before any work is done."""
+
+    def check(context: click.Context, parameter: click.Parameter, path: str | None) -> Path | None:
+        if not path:
+            return None
+        if Path(path).suffix.lower() not in suffixes:
+            raise ValueError(f"the {flag} file must end in {' or '.join(suffixes)}, not {path}")
+        check_folder(Path(path))
+        import_module("farse_runtime.pictures")
+        return Path(path)
+
+    return click.option(flag, metavar="FILE", callback=check, help=f"{help}, as {' or '.join(suffixes)}.")
+
+
+video = picture("--video", (".gif", ".mp4"), "Draw the events and answers")
+
+
+def check_apart(output: str | None, source: str | None) -> None:
+    if (
+        output
+        and source
+        and Path(output).exists()
+        and Path(source).exists()
+        and Path(output).samefile(source)
+    ):
+        raise ValueError(f"the output {output} is the input: choose another name")
 
 
 json_path = click.option(
     "--json",
     "json_path",
     metavar="FILE",
-    callback=_writable,
+    callback=writable,
     help="Write every figure here, or to standard output for -.",
 )
 
@@ -69,6 +118,33 @@ def reading(command: Command) -> Command:
     for option in reversed(_READING):
         command = option(command)
     return command
+
+
+def timed_events(source: str | None, sensor: "Size", count: int, reading: dict[str, Any]) -> "Events":
+    """The start of a recording, or of a generated scene."""
+    from farse_runtime.events.reading import read_events
+    from farse_runtime.events.rules import first_events
+    from farse_runtime.events.scenes import generate_scene
+
+    if source is None:
+        return generate_scene(sensor, 10 * count, count).events
+    with read_events(source, sensor=sensor, **reading) as recording:
+        events = first_events(recording, count)[:count]
+    if not len(events):
+        raise ValueError(f"{source} has no events to time")
+    return events
+
+
+def with_progress(recording: "Recording") -> Iterator["Events"]:
+    """A bar on standard error, if that is a terminal."""
+    from tqdm import tqdm
+
+    with tqdm(unit=" events", unit_scale=True, leave=False, delay=0.3, disable=None) as bar:
+        for packet in recording:
+            yield packet
+            if total := recording.estimated_events:
+                bar.total = max(total, bar.n + len(packet))
+            bar.update(len(packet))
 
 
 def say(message: str) -> None:

@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,8 @@ import farse_deploy as fd
 from farse_deploy.commands import options
 
 if TYPE_CHECKING:
-    from farse_runtime.events.reading import Recording
+    from collections.abc import Iterable
+
     from farse_runtime.events.rules import Events
 
 _SIGNALLED = 128
@@ -24,13 +25,29 @@ _SIGNALLED = 128
     metavar="FILE",
     help="A .npz, .csv or .jsonl file, or - for JSON lines on standard output.",
 )
-@click.option("--backend", type=options.BACKEND, default="native", show_default=True)
+@options.backend
 @options.device
-@click.option("--threads", type=options.THREADS, default=1, show_default=True)
+@options.placement
+@options.threads
 @click.option(
     "--window-ms",
     type=click.FloatRange(0.001, 1e12),
     help="Run each window of this length as a sample of its own.",
+)
+@click.option(
+    "--until-stable",
+    "min_stability",
+    type=click.FloatRange(0, 1),
+    metavar="SCORE",
+    help="Stop at a SlideGCN's first answer with this stability, such as 0.9.",
+)
+@options.video
+@click.option(
+    "--frame-ms",
+    type=click.FloatRange(0.001, 1e9),
+    default=20,
+    show_default=True,
+    help="The events of one frame.",
 )
 @options.reading
 @click.option(
@@ -42,10 +59,14 @@ def run(
     bundle: str,
     source: str,
     output: str | None,
-    backend: str,
+    backend: str | None,
     device: str,
+    placement: str | None,
     threads: int,
     window_ms: float | None,
+    min_stability: float | None,
+    video: Path | None,
+    frame_ms: float,
     **reading: Any,
 ) -> None:
     """Stream INPUT through BUNDLE.
@@ -56,33 +77,28 @@ def run(
     \b
     Examples:
       farse-deploy run cars recording.dat
-      farse-deploy run yolo drive.raw --fit scale -o boxes.csv
+      farse-deploy run yolo drive.raw --fit scale -o boxes.csv --video boxes.mp4
     """
     from farse_runtime.running import loop
     from farse_runtime.running.destination import STDOUT, open_results
     from farse_runtime.running.summary import summarize
 
-    if output and Path(output).exists() and Path(source).exists() and Path(output).samefile(source):
-        raise ValueError(f"the output {output} is the input: choose another name")
-    model = fd.load(bundle, backend, device, threads)
+    options.check_apart(output, source)
+    model = fd.load(bundle, backend, device, threads, placement)
     tally = loop.Tally()
     with fd.read_events(source, sensor=model.sensor, **reading) as recording:
         output = output or (STDOUT if recording.live else None)
         window_us = None if window_ms is None else round(window_ms * 1000)
-        with loop.stopping_on_signals(tally), open_results(output, model.network) as write:
-            packets = _with_progress(recording) if sys.stderr.isatty() and output != STDOUT else recording
-            loop.run(model, packets, window_us, write, tally)
+        packets: Iterable[Events] = recording if output == STDOUT else options.with_progress(recording)
+        with loop.stopping_on_signals(tally), ExitStack() as files:
+            writers = []
+            if video:
+                from farse_runtime.pictures.video import open_video
+
+                film = files.enter_context(open_video(video, model.network, frame_ms, window_us or 0))
+                packets, writers = film.watching(packets), [film.add_answers]
+            writers.append(files.enter_context(open_results(output, model.network)))
+            loop.run(model, packets, window_us, writers, tally, min_stability)
     click.echo(summarize(model, tally, recording.dropped, recording.live), err=output == STDOUT)
     if tally.stopped_by:
         sys.exit(_SIGNALLED + tally.stopped_by)
-
-
-def _with_progress(recording: "Recording") -> Iterator["Events"]:
-    from tqdm import tqdm
-
-    with tqdm(unit=" events", unit_scale=True, leave=False, delay=0.3) as bar:
-        for packet in recording:
-            yield packet
-            if total := recording.estimated_events:
-                bar.total = max(total, bar.n + len(packet))
-            bar.update(len(packet))

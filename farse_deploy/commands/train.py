@@ -18,7 +18,7 @@ from farse_deploy.commands import options
 )
 @click.option("--epochs", type=click.IntRange(min=1), help="Instead of the recipe's.")
 @click.option("--init", metavar="MODEL", help="Start from these weights.")
-@click.option("--config", metavar="NET.yaml", help="The YAML of an --init checkpoint in the authors' format.")
+@options.config
 @click.option(
     "--device", type=click.Choice(["CPU", "CUDA"], case_sensitive=False), default="CPU", show_default=True
 )

@@ -5,16 +5,18 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pydantic
 
-from farse_runtime.graphs import all_graphs
-from farse_runtime.network.description import Description, Spec, explain
-from farse_runtime.network.network import Network, build_network
+from farse_runtime.graphs import MAX_ROWS
+from farse_runtime.network.description import Spec, explain
+from farse_runtime.network.families import AnyDescription, build_network
+from farse_runtime.network.network import Network
 from farse_runtime.versions import check_version
 
-FORMAT_VERSION = 1
+# Format 2 only adds to format 1: float16, static graphs, the list of layers, and families.
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 PROBE = "probe.npz"
 _MAX_MANIFEST_BYTES = 64 * 2**20
@@ -28,8 +30,9 @@ class _Header(pydantic.BaseModel):
 
 
 class Manifest(_Header, Spec):
-    network: Description
-    precision: Literal["float32"]
+    network: AnyDescription
+    precision: Literal["float32", "float16"]  # of the weights
+    rows: tuple[Annotated[int, pydantic.Field(ge=1, le=MAX_ROWS)], ...] = ()  # of the static graphs
     random_weights: bool
     formats: tuple[Literal["onnx", "openvino"], ...]
     fingerprint: str
@@ -39,13 +42,13 @@ class Manifest(_Header, Spec):
 def _fingerprint(network: Network, checksums: dict[str, str]) -> str:
     """Names the computation. Class names are left out, so that users may edit them."""
     described = network.description.model_dump(mode="json", exclude={"classes"}, exclude_defaults=True)
-    weights = [checksums.get(graph.file("onnx")) for graph in all_graphs(network.layers)]
+    weights = [checksums.get(graph.file("onnx")) for graph in network.graphs]
     return hashlib.sha256(
         json.dumps([described, len(network.classes), weights], sort_keys=True).encode()
     ).hexdigest()
 
 
-def write_manifest(folder: Path, network: Network, formats: tuple[Any, ...], random_weights: bool) -> None:
+def write_manifest(folder: Path, network: Network, **fields: Any) -> None:
     """Complete a folder that holds all the other files."""
     checksums = {
         path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
@@ -55,11 +58,9 @@ def write_manifest(folder: Path, network: Network, formats: tuple[Any, ...], ran
         format="farse-deploy-bundle",
         format_version=FORMAT_VERSION,
         network=network.description,
-        precision="float32",
-        random_weights=random_weights,
-        formats=formats,
         fingerprint=_fingerprint(network, checksums),
         files=checksums,
+        **fields,
     )
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2, exclude_defaults=True) + "\n", "utf-8")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ class Output:
     t: NDArray[np.int64]  # [n], in µs
     logits: NDArray[np.float32]  # [n, outputs]
     network: Network = field(repr=False)
+    stability: NDArray[np.float32] | None = None  # [n], from 0 to 1, where the model has that score
 
     def __len__(self) -> int:
         return len(self.t)
@@ -24,7 +26,8 @@ class Output:
     def __getitem__(self, index: int | slice) -> "Output":
         """Some of the answers: `out[-1]` holds only the newest."""
         rows = index if isinstance(index, slice) else [index]
-        return Output(self.t[rows], self.logits[rows], self.network)
+        stability = None if self.stability is None else self.stability[rows]
+        return Output(self.t[rows], self.logits[rows], self.network, stability)
 
     @property
     def classes(self) -> NDArray[np.intp]:
@@ -46,6 +49,15 @@ class Output:
         newest = self[-1:].classes
         return self.network.classes[newest[0]] if len(newest) else None
 
+    def until_stable(self, min_stability: float) -> tuple["Output", bool]:
+        """The answers up to the first with that stability, or all of them, and whether there was one."""
+        if self.stability is None:
+            raise ValueError(
+                "this model has no stability score: that takes a SlideGCN with a state-aware module"
+            )
+        stable = np.flatnonzero(self.stability >= min_stability)
+        return (self[: stable[0] + 1], True) if len(stable) else (self, False)
+
     def boxes(self, min_score: float = 0.5, iou: float = 0.5) -> NDArray[np.void]:
         """A detector's boxes, answer by answer and best first, after non-maximum suppression.
 
@@ -62,9 +74,12 @@ class Output:
         return self.logits
 
 
-def join(parts: Sequence[tuple[NDArray[np.int64], NDArray[np.float32]]], network: Network) -> Output:
+def join(parts: Sequence[Output], network: Network) -> Output:
     if len(parts) == 1:
-        return Output(*parts[0], network)
-    nothing = np.empty(0, np.int64), np.empty((0, network.outputs), np.float32)
-    t, logits = map(np.concatenate, zip(nothing, *parts, strict=True))
-    return Output(t, logits, network)
+        return parts[0]
+
+    def joined(name: str, dtype: type, *row: int) -> NDArray[Any]:
+        return np.concatenate([np.empty((0, *row), dtype), *(getattr(part, name) for part in parts)])
+
+    stability = joined("stability", np.float32) if network.has_stability else None
+    return Output(joined("t", np.int64), joined("logits", np.float32, network.outputs), network, stability)

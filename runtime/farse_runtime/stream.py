@@ -1,6 +1,8 @@
 """One camera's events on their way through a model."""
 
 import warnings
+from collections import Counter
+from collections.abc import Callable
 from operator import index
 from pathlib import Path
 from typing import Any
@@ -8,15 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farse_runtime import snapshot
-from farse_runtime.bundle import Bundle
+from farse_runtime import intake, snapshot
+from farse_runtime.backends.backend import Backend
 from farse_runtime.compiled.jit import direct
-from farse_runtime.engine import intake
-from farse_runtime.engine.executor import Backend, Observer
-from farse_runtime.engine.lookahead import Lookahead
-from farse_runtime.engine.runner import Runner, collect
-from farse_runtime.engine.state import LayerCount, State
-from farse_runtime.output import Output, join
+from farse_runtime.engine import LayerCount, Observer
+from farse_runtime.output import Output
 
 _ONE_EVENT = np.dtype([(name, np.int64) for name in "txyp"])
 
@@ -27,15 +25,12 @@ class Stream:
     Results do not depend on how events are cut into packets. Bad input raises ValueError and changes nothing.
     """
 
-    def __init__(self, bundle: Bundle, backend: Backend) -> None:
-        self._network = network = bundle.network
-        self._fingerprint = bundle.manifest.fingerprint
-        self._queue = intake.new_queue(network.sensor)
-        self._state = State(network.layers)
-        self._runner = Runner(self._state, self._queue, network.stream_rule, backend)
-        self._lookahead: Lookahead | None = None
-        self._admit_one = direct(intake.admit_one)
-        self._nothing = join([], network)
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._network = backend, backend.bundle.network
+        self._fingerprint = backend.bundle.manifest.fingerprint
+        self._queue = intake.new_queue(self._network.sensor)
+        self._engine = backend.new_engine(self._network, self._queue)
+        self._advance, self._admit_one = self._engine.run, direct(intake.admit_one)
         self._busy = self._reported = False
         self.flush()  # loads the last kernel, so that the first packet need not wait for it
 
@@ -44,7 +39,7 @@ class Stream:
 
         The newest timestamp may go on in the next packet, so it waits for a later one or for `flush`.
         """
-        return self._run(self._admit(events))
+        return self._finish(self._advance, self._admit(events))
 
     def step(self, t: int, x: int, y: int, p: int) -> Output:
         """`push` for one event."""
@@ -56,33 +51,31 @@ class Stream:
         if ready < 0:
             self._busy = False
             return self.push(_one_event(t, x, y, p))
-        return self._run(ready)
+        return self._finish(self._advance, ready)
 
     def flush(self) -> Output:
         """Declare the newest timestamp complete. A later event with that timestamp starts a new step."""
         self._begin()
-        return self._run(intake.close_timestamp(self._queue))
+        return self._finish(self._advance, intake.close_timestamp(self._queue))
 
     def reset(self) -> None:
         """Forget everything, as if the stream were new."""
-        self._state.reset()
-        self._mend()
+        self._engine.reset(self._busy)
         intake.clear(self._queue)
-        self._reported = False
+        self._busy = self._reported = False
 
     def save(self, path: str | Path) -> None:
         """Write the whole state, with any events held back."""
         self._begin()
         try:
-            snapshot.save(Path(path), self._fingerprint, self._state, self._queue)
+            snapshot.save(Path(path), self._fingerprint, self._engine, self._queue)
         finally:
             self._busy = False
 
     def restore(self, path: str | Path) -> None:
         """Go on from a snapshot of the same model, whichever process or backend saved it."""
-        snapshot.restore(Path(path), self._fingerprint, self._state, self._queue)
-        self._mend()
-        self._reported = self.dropped > 0
+        snapshot.restore(Path(path), self._fingerprint, self._engine, self._queue, self._busy)
+        self._busy, self._reported = False, self.dropped > 0
 
     @property
     def events(self) -> int:
@@ -102,7 +95,7 @@ class Stream:
     @property
     def layers(self) -> list[LayerCount]:
         """What each layer has done since the last reset or restore."""
-        return self._state.counts()
+        return self._engine.counts()
 
     @property
     def flops(self) -> int:
@@ -110,23 +103,25 @@ class Stream:
         return sum(layer.flops for layer in self.layers)
 
     @property
+    def work(self) -> Counter[str]:
+        """The FLOPs of the layers with weights, by where they ran, such as "openvino, NPU, float16"."""
+        return self._backend.work(self.layers)
+
+    @property
     def state_bytes(self) -> int:
         """The memory that touched cells take."""
-        return self._state.touched_bytes()
+        return self._engine.touched_bytes()
 
     def observe(self, observer: Observer | None) -> None:
         """Run layer by layer on one thread, and report each piece of work. It is for checks and profiles."""
-        self._runner.observer = observer
+        self._engine.observer = observer
 
     def run_sample(self, events: NDArray[Any]) -> Output:
-        """Reset, then run a whole sample under the model's own Temporal Dropout rule."""
+        """Reset, then run a whole sample. A model that looks ahead does so here."""
         self.reset()
         self._admit(events)
         ready = self._queue.ready = self._queue.count
-        if ready and self._network.dropout_rule == "whole-sample":
-            self._lookahead = self._lookahead or Lookahead(self._network.layers, self._queue)
-            self._lookahead.seed(self._state, ready)
-        return self._run(ready)
+        return self._finish(self._engine.run_sample, ready)
 
     def _begin(self) -> None:
         """A call that is cut short leaves the stream busy, as its events may be half done."""
@@ -149,19 +144,10 @@ class Stream:
             warnings.warn(message, StrayEventsWarning, stacklevel=3)
         return ready
 
-    def _run(self, ready: int) -> Output:
-        runner, output = self._runner, self._nothing
-        if ready > runner.few or (ready and runner.observer):
-            output = join(runner.run(ready), self._network)
-        elif ready and (count := runner.executors[0].run(0, ready)):
-            output = Output(*collect(runner.executors[0], count), self._network)
+    def _finish(self, run: Callable[[int], Output], ready: int) -> Output:
+        output = run(ready)
         self._busy = False
         return output
-
-    def _mend(self) -> None:
-        if self._busy:
-            self._runner.renew()
-            self._busy = False
 
 
 class StrayEventsWarning(UserWarning):

@@ -21,6 +21,8 @@ def augment(sample: Sample, how: Augmentation, sensor: Size, generator: np.rando
         latest = len(events) - how.max_events
         start = latest if len(boxes) else generator.integers(latest + 1)
         events = events[start : start + how.max_events]
+    if how.shorten and not len(boxes):
+        events = events[: len(events) - int(len(events) * generator.uniform(0, how.shorten))]
     kept = generator.random(len(events)) >= generator.uniform(0, how.drop_events)
     x, y = events["x"], events["y"]
     events = events.compress(kept & (x >= 0) & (x < sensor.width) & (y >= 0) & (y < sensor.height))

@@ -8,17 +8,15 @@ from typing import Any
 
 import torch
 
-from farse_export.weights import Tensors, Trained
+from farse_export.weights import Trained
 from farse_export.weights_file import read_described
-from farse_runtime.network.description import ConvSpec, Description, DropoutSpec
-from farse_runtime.network.network import BOX_VALUES, BOXES_PER_CELL, build_network
-from farse_runtime.size import Size
-
-_NOT_WEIGHTS = "rf_outcoord", "rf2pixel_lut", "max_events_per_rf", "cell_size", "coord_offset"
+from farse_runtime.network.description import Description
+from farse_runtime.network.families import build_network
+from farse_training.farsecnn.authors import from_authors
 
 
 def read_checkpoint(path: Path, description: Description | None, overrides: dict[str, Any]) -> Trained:
-    """Ours know their network. For the authors', the tensors settle what the description leaves open."""
+    """Ours know their network. The authors' need a description."""
     content = load_checkpoint(path)
     state = content.get("state_dict", content)
     if not isinstance(state, dict):
@@ -29,28 +27,7 @@ def read_checkpoint(path: Path, description: Description | None, overrides: dict
             name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")
         }
         return Trained(build_network(read_described(path, content).updated(**overrides)), shipping)
-    if description is None:
-        raise ValueError(
-            f"the authors' checkpoints do not record their layers: pass the YAML of {path} as --config"
-        )
-    return _from_authors(path, tensors, description.updated(**overrides))
-
-
-def _from_authors(path: Path, tensors: Tensors, description: Description) -> Trained:
-    if "classifier.weight" not in tensors or tensors["classifier.weight"].ndim != 2:
-        raise ValueError(f"{path} has no matrix classifier.weight, so it is not a FARSE-CNN checkpoint")
-    description = description.updated(
-        sensor=description.sensor or _sensor(tensors, description),
-        task=description.task or ("detection" if "cell_size" in tensors else "classification"),
-        dropout_rule=description.dropout_rule or "whole-sample",
-    )
-    description = description.updated(classes=description.classes or _class_count(tensors, description))
-    network = build_network(description)
-    weights = {name: tensor for name, tensor in tensors.items() if not name.endswith(_NOT_WEIGHTS)}
-    try:
-        return Trained(network, weights)
-    except ValueError as error:
-        raise ValueError(f"{path} does not fit its YAML on a {network.sensor} sensor: {error}") from None
+    return from_authors(path, tensors, description, overrides)
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
@@ -77,19 +54,3 @@ def _why_unreadable(path: Path, error: Exception) -> str:
                     "Where you trust the file, save its state_dict alone, and export that"
                 )
     return "is not a PyTorch checkpoint, or is damaged or cut short"
-
-
-def _sensor(tensors: Tensors, description: Description) -> Size | None:
-    """The first layer's cells are the sensor's pixels, if its stride is 1."""
-    cells = tensors.get("farsecnn.0.rf_outcoord")
-    if cells is None or cells.shape[1:] != (2,) or not len(cells) or not description.farsecnn_layers:
-        return None
-    first = description.farsecnn_layers[0]
-    keeps_grid = isinstance(first, DropoutSpec) or (isinstance(first, ConvSpec) and first.stride == (1, 1))
-    return Size(*(int(side) + 1 for side in cells.max(axis=0))) if keeps_grid else None
-
-
-def _class_count(tensors: Tensors, description: Description) -> int:
-    outputs = len(tensors["classifier.weight"])
-    grid = build_network(description.updated(classes=1)).box_grid
-    return outputs if grid is None else max(1, outputs // grid.area - BOXES_PER_CELL * BOX_VALUES)

@@ -10,20 +10,18 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from farse_export.weights_file import describe
-from farse_runtime.output import Output, join
 from farse_training.augment import augment
 from farse_training.data.matching import Matcher
 from farse_training.data.sample import DataSet, Sample
 from farse_training.losses import batch_loss
 from farse_training.metrics import Precision, judge, score
-from farse_training.model.module import FarseCNN
-from farse_training.model.planner import StoredState
+from farse_training.module import EventModule
 from farse_training.optimizers import make_optimizer
+from farse_training.recipe import Recipe
 from farse_training.schedule import Schedule
 
-# A long sample goes through in pieces when only its final state is wanted, as a pass keeps every step.
-_PIECE_EVENTS = 50_000
 _CANDIDATES = 4096
+_SAMPLES = "number of training samples"
 
 
 class _Round:
@@ -43,13 +41,13 @@ class _Round:
 class Learner(LightningModule):
     """Lightning's epochs are the schedule's rounds. `self.model` holds the weights to ship."""
 
-    def __init__(self, module: FarseCNN, schedule: Schedule, train: DataSet, validation: DataSet) -> None:
+    def __init__(self, module: EventModule, schedule: Schedule, train: DataSet, validation: DataSet) -> None:
         super().__init__()
         self.schedule, self.recipe, self.network = schedule, schedule.recipe, module.network
         self.learning, self.model = module, copy.deepcopy(module).requires_grad_(False)
         self._train, self._validation = train, validation
         self._matchers = Matcher(train, self.network), Matcher(validation, self.network)
-        self._states: list[StoredState] = []
+        self._states: list[Any] = []
         self.losses: list[float] = []  # of the current round
         self.best = -1.0
 
@@ -70,8 +68,9 @@ class Learner(LightningModule):
             group["lr"] = self.recipe.learning_rate * self.schedule.rate_factor(step)
         optimizer.step(closure=optimizer_closure)
         decay = min(self.recipe.averaging, step / (step + 9))
-        for average, weight in zip(self.model.parameters(), self.learning.parameters(), strict=True):
-            average.lerp_(weight.detach(), 1 - decay)
+        averages, weights = (each.state_dict().values() for each in (self.model, self.learning))
+        for average, weight in zip(averages, weights, strict=True):
+            average.lerp_(weight, 1 - decay)
 
     def on_train_epoch_start(self) -> None:
         self.losses = []
@@ -83,20 +82,22 @@ class Learner(LightningModule):
         for index in generator.choice(len(entries), min(len(entries), _CANDIDATES), replace=False).tolist():
             if len(samples := chosen.setdefault(entries[index].label, [])) < wanted:
                 samples.append(self._matchers[0].load(entries[index]))
+        module: Any = self.learning
         self._states = [
-            self._run(self.learning, sample)[1] for samples in chosen.values() for sample in samples
+            module.run_through(sample.events)[1] for samples in chosen.values() for sample in samples
         ]
 
     def training_step(self, batch: list[tuple[int, np.random.Generator]], batch_idx: int) -> Tensor:
-        samples, states = [], []
-        for index, generator in batch:
-            sample = self._matchers[0].load(self._train.entries[index])
-            samples.append(augment(sample, self.recipe.augment, self.network.sensor, generator))
-            fresh = not self.recipe.state_init or generator.random() < self.recipe.state_init.fresh_share
-            states.append(None if fresh else self._states[generator.integers(len(self._states))])
-        loss = batch_loss(
-            self.learning([sample.events for sample in samples], states), samples, self.network, self.recipe
-        )
+        samples = [
+            augment(
+                self._matchers[0].load(self._train.entries[index]),
+                self.recipe.augment,
+                self.network.sensor,
+                generator,
+            )
+            for index, generator in batch
+        ]
+        loss = self._loss(samples, [generator for _, generator in batch])
         if not loss.isfinite():
             raise ValueError(
                 f"the loss is {loss.item()} at step {self.global_step}: "
@@ -106,33 +107,38 @@ class Learner(LightningModule):
         return loss
 
     def validate(self) -> float | None:
-        """Accuracy or mAP. Each process takes its part of the samples."""
+        """The score that `measure` names. Each process takes its part of the samples."""
         if not (entries := self._validation.entries):
             return None
         samples = map(self._matchers[1].load, entries[self.global_rank :: self.trainer.world_size])
-        parts: list[Any] = [[judge(sample, self._run(self.model, sample)[0]) for sample in samples]]
+        parts: list[Any] = [list(map(self._judge, samples))]
         if self.trainer.world_size > 1:
             mine, parts = parts[0], [None] * self.trainer.world_size
             torch.distributed.all_gather_object(parts, mine)
-        scores = score([each for part in parts for each in part], len(self.network.classes))
+        return self._score([each for part in parts for each in part])
+
+    @property
+    def measure(self) -> str:
+        return "mAP" if self.network.box_grid else "accuracy"
+
+    def _loss(self, samples: list[Sample], generators: list[np.random.Generator]) -> Tensor:
+        starts = {}
+        if init := self.recipe.state_init:
+            starts["states"] = [
+                None if each.random() < init.fresh_share else self._states[each.integers(len(self._states))]
+                for each in generators
+            ]
+        answers = self.learning([sample.events for sample in samples], **starts)
+        return batch_loss(answers, samples, self.network, self.recipe)
+
+    def _judge(self, sample: Sample) -> Any:
+        return judge(sample, self.model.answer(sample.events))
+
+    def _score(self, judged: list[Any]) -> float:
+        scores = score(judged, len(self.network.classes))
         if isinstance(scores, Precision):
             return scores.mean_average_precision
         return scores.accuracy if self.recipe.vote == "last" else scores.most_common_accuracy
-
-    @torch.no_grad()
-    def _run(self, module: FarseCNN, sample: Sample) -> tuple[Output, StoredState]:
-        t = sample.events["t"]
-        cuts: Any = (
-            np.unique(np.searchsorted(t, t[_PIECE_EVENTS::_PIECE_EVENTS]))
-            if self.network.dropout_rule != "whole-sample"
-            else []
-        )
-        parts, state = [], None
-        for piece in np.split(sample.events, cuts):
-            answers = module([piece], [state], keep_states=True)
-            parts.append((answers.t, answers.logits.float().numpy(force=True)))
-            state = answers.states[0]
-        return join(parts, self.network), state or {}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(describe(self.model.trained()), best=self.best, settings=self.settings())
@@ -143,5 +149,15 @@ class Learner(LightningModule):
     def settings(self) -> dict[str, Any]:
         """All that must stay the same for a run to go on."""
         network = self.network.description.model_dump(mode="json", exclude_defaults=True)
-        recipe = self.recipe.model_dump(mode="json", exclude={"epochs", "micro_batch"})
-        return recipe | {"network": network, "number of training samples": self.schedule.samples}
+        return _kept(self.recipe) | {"network": network, _SAMPLES: self.schedule.samples}
+
+    def changed_settings(self, saved: dict[str, Any]) -> list[str]:
+        """A key that a checkpoint lacks is newer than it, and had its default."""
+        others = {name: saved.get(name) for name in ("network", _SAMPLES)}
+        recipe = Recipe.model_validate({name: saved[name] for name in saved.keys() - others} | {"epochs": 1})
+        before = _kept(recipe) | others
+        return [name for name, value in self.settings().items() if before[name] != value]
+
+
+def _kept(recipe: Recipe) -> dict[str, Any]:
+    return recipe.model_dump(mode="json", exclude={"epochs", "micro_batch"})

@@ -11,7 +11,7 @@ from farse_runtime.network.network import BOX_VALUES, BOXES_PER_CELL, Network
 from farse_runtime.size import Size
 from farse_training.data.sample import Sample
 from farse_training.metrics import overlap
-from farse_training.model.module import Answers
+from farse_training.module import Answers
 from farse_training.recipe import Recipe, YoloLoss
 
 

@@ -1,7 +1,7 @@
 """Scores, the same for validation during training and for `eval`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from farse_training.data.sample import Sample
 
 TIME_POINTS = 10
 MATCH_IOU = 0.5
+STABILITY_LEVELS = 0.5, 0.7, 0.8, 0.9, 0.95, 0.99
 _MISS = -1
 _SHAPE = "x", "y", "width", "height"
 
@@ -23,6 +24,9 @@ class Votes:
     label: int
     most_common: int
     over_time: list[int]  # the newest answer after each tenth of the sample
+    early: list[tuple[int, int, bool]] = field(
+        default_factory=list
+    )  # by level: class, µs, and if it was stable
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,16 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
+class EarlyAnswers:
+    """Stopping at a sample's first answer with this stability. If there is none, its last answer counts."""
+
+    min_stability: float
+    accuracy: float
+    mean_ms: float  # from the sample's first event
+    never_stable: float
+
+
+@dataclass(frozen=True)
 class Precision:
     mean_average_precision: float
     average_precision: list[float | None]  # None for a class with no objects
@@ -53,11 +67,22 @@ def judge(sample: Sample, output: Output) -> Votes | Matches:
     if output.network.box_grid:
         return _match(sample, output)
     if not len(output):
-        return Votes(sample.label, _MISS, [_MISS] * TIME_POINTS)
+        return Votes(sample.label, _MISS, [_MISS] * TIME_POINTS, [(_MISS, 0, False)] * len(STABILITY_LEVELS))
     first, last = sample.events["t"][[0, -1]].tolist()
     moments = [first + (last - first) * part // TIME_POINTS for part in range(1, TIME_POINTS + 1)]
     answers = np.concatenate([[_MISS], output.classes])[np.searchsorted(output.t, moments, side="right")]
-    return Votes(sample.label, int(np.bincount(output.classes).argmax()), answers.tolist())
+    early = []
+    for level in STABILITY_LEVELS if output.stability is not None else ():
+        start, stable = output.until_stable(level)
+        early.append((int(start[-1].classes[0]), int(start.t[-1]) - first, stable))
+    return Votes(sample.label, int(np.bincount(output.classes).argmax()), answers.tolist(), early)
+
+
+def score_early(judged: Sequence[Any]) -> list[EarlyAnswers]:
+    classes, us, stable = np.array([each.early for each in judged]).T
+    right = classes == [each.label for each in judged]
+    columns = (each.mean(axis=1).tolist() for each in (right, us / 1000, 1 - stable))
+    return [EarlyAnswers(*row) for row in zip(STABILITY_LEVELS, *columns, strict=True)]
 
 
 def score(judged: Sequence[Any], classes: int) -> Accuracy | Precision:

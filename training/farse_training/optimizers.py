@@ -30,8 +30,12 @@ def make_optimizer(
 class _Soap(SOAP):
     """SOAP preconditions a tensor axis by axis, so it is shown the true shapes."""
 
-    def __init__(self, groups: list[dict[str, Any]], rate: float, axes: dict[Tensor, tuple[int, ...]]) -> None:
-        super().__init__(groups, rate, betas=(0.9, 0.99), precondition_frequency=20, max_precondition_dim=1024)
+    def __init__(
+        self, groups: list[dict[str, Any]], rate: float, axes: dict[Tensor, tuple[int, ...]]
+    ) -> None:
+        super().__init__(
+            groups, rate, betas=(0.9, 0.99), precondition_frequency=20, max_precondition_dim=1024
+        )
         self._axes = axes
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -69,8 +69,11 @@ class Schedule:
         return self._generator(_STATES, round)
 
     def rate_factor(self, step: int) -> float:
-        period = (self.recipe.restart_epochs or self.recipe.epochs) * self.epoch_steps
-        warmth = min(1, (step + 1) / (self.recipe.warm_up_steps + 1))
+        recipe = self.recipe
+        warmth = min(1, (step + 1) / (recipe.warm_up_steps + recipe.warm_up_epochs * self.epoch_steps + 1))
+        if recipe.decay_power:
+            return warmth * max(0, 1 - step / (recipe.epochs * self.epoch_steps)) ** recipe.decay_power
+        period = (recipe.restart_epochs or recipe.epochs) * self.epoch_steps
         return warmth * (1 + math.cos(math.pi * (step % period) / period)) / 2
 
     def _generator(self, *key: int) -> np.random.Generator:

@@ -19,18 +19,19 @@ from farse_export.weights_file import RUN_WEIGHTS, read_described, save_weights
 from farse_runtime.atomic import atomic_file
 from farse_runtime.extras import needing
 from farse_runtime.network.description import Description
-from farse_runtime.network.network import build_network
+from farse_runtime.network.families import build_network
 from farse_training.checkpoint import load_checkpoint
 from farse_training.data.layouts import open_for_training
-from farse_training.model.module import FarseCNN
 from farse_training.recipe import Recipe
 from farse_training.schedule import Schedule
+from farse_training.start import class_names, described, starting_module
 
 with needing("train", "training"):
     from lightning.pytorch import Callback, Trainer
     from lightning.pytorch.plugins.io import TorchCheckpointIO
 
     from farse_training.learner import Learner
+    from farse_training.stability import StabilityLearner
 
 CHECKPOINT, LOG = "last.ckpt", "log.csv"
 _COLUMNS = "epoch", "step", "loss", "validation", "seconds"
@@ -45,7 +46,7 @@ class Hardware:
 
 def train(
     recipe: Recipe,
-    description: Description,
+    description: Description | None,
     data: str,
     folder: Path,
     init: Trained | None,
@@ -56,19 +57,18 @@ def train(
         raise ValueError(
             f"{hardware.processes} CUDA device(s) are needed, but PyTorch sees {torch.cuda.device_count()}"
         )
+    description = described(recipe, description, init)
     training, validation = open_for_training(data, description.sensor, recipe.validation_share)
     network = build_network(
         description.updated(
             sensor=description.sensor or training.sensor or (init.network.sensor if init else None),
-            classes=_class_names(description.classes, training.classes, training.task == "detection"),
+            classes=class_names(description.classes, training.classes, training.task == "detection"),
             task=description.task or training.task,
         )
     )
-    module = FarseCNN(network, recipe.seed)
-    if init:
-        module = _initialised(module, init)
+    module = starting_module(network, recipe.seed, init)
     schedule = Schedule(recipe, len(training.entries), hardware.processes * hardware.machines)
-    learner = Learner(module, schedule, training, validation)
+    learner = (StabilityLearner if recipe.stability else Learner)(module, schedule, training, validation)
     resuming = _check_folder(folder, learner)
 
     torch.set_num_threads(1)  # The kernels use one core, and PyTorch's idle threads would spin on the others.
@@ -95,37 +95,11 @@ def train(
     if not trainer.is_global_zero:
         return None
     chosen = (
-        f"the epoch with the best validation {keeper.measure}, {learner.best:.4f}"
+        f"the epoch with the best validation {learner.measure}, {learner.best:.4f}"
         if validation.entries
         else "the last epoch"
     )
     return f"{folder / RUN_WEIGHTS} holds {chosen}. Next: farse-deploy export {folder} -o BUNDLE"
-
-
-def _class_names(
-    described: tuple[str, ...] | None, found: tuple[str, ...], detection: bool
-) -> tuple[str, ...]:
-    """The data's classes, unless the network names the same ones, or the data only numbers them."""
-    numbered = all(name.isdecimal() for name in found)
-    if described and (
-        set(described) == set(found) or (numbered and (detection or len(described) == len(found)))
-    ):
-        return described
-    return found
-
-
-def _initialised(module: FarseCNN, init: Trained) -> FarseCNN:
-    """The head starts fresh if the classes differ in number. Every other tensor must fit."""
-    fresh, tensors = module.trained().tensors, dict(init.tensors)
-    if tensors["classifier.bias"].shape != fresh["classifier.bias"].shape:
-        warnings.warn(
-            "--init has another number of outputs, so the head starts from fresh weights", stacklevel=1
-        )
-        tensors |= {name: fresh[name] for name in ("classifier.weight", "classifier.bias")}
-    try:
-        return FarseCNN(Trained(module.network, tensors))
-    except ValueError as error:
-        raise ValueError(f"--init does not fit the recipe's network: {error}") from None
 
 
 def _check_folder(folder: Path, learner: Learner) -> bool:
@@ -139,13 +113,11 @@ def _check_folder(folder: Path, learner: Learner) -> bool:
         return False
     checkpoint = load_checkpoint(folder / CHECKPOINT)
     read_described(folder / CHECKPOINT, checkpoint)
-    for name, value in learner.settings().items():
-        # A setting that the checkpoint lacks is newer than it, and has its default.
-        if checkpoint["settings"].get(name, value) != value:
-            raise ValueError(
-                f"the run in {folder} has another {name}: "
-                f"use a new folder, with --init {folder} to keep its weights"
-            )
+    for name in learner.changed_settings(checkpoint["settings"]):
+        raise ValueError(
+            f"the run in {folder} has another {name}: "
+            f"use a new folder, with --init {folder} to keep its weights"
+        )
     return True
 
 
@@ -162,7 +134,6 @@ class _Keeper(Callback):
 
     def __init__(self, folder: Path, learner: Learner) -> None:
         self._folder, self._learner = folder, learner
-        self.measure = "mAP" if learner.network.box_grid else "accuracy"
         self._rows: list[tuple[Any, ...]] = []
         self._bar: Any = None
         self._clock = 0.0
@@ -213,7 +184,7 @@ class _Keeper(Callback):
         if trainer.is_global_zero:
             self._write_log()
             if not rest:
-                result = "" if found is None else f", validation {self.measure} {found:.4f}"
+                result = "" if found is None else f", validation {learner.measure} {found:.4f}"
                 self._bar.write(f"Epoch {epoch}: loss {loss:.4f}{result}, {seconds:.0f} s in all", sys.stderr)
 
     def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:

@@ -23,17 +23,19 @@ def _messages() -> dict[str, Any]:
 
 
 def read_constants(bundle: Bundle, graph: Graph) -> list[Matrix]:
-    """A graph's weights as matrices, in the order of `graph.constants`."""
+    """A graph's weights as matrices of the bundle's precision, in the order of `graph.constants`."""
     content, matrices = bundle.read(graph.file("onnx")), []
+    precision = bundle.manifest.precision
+    code, dtype = ("FLOAT16", "<f2") if precision == "float16" else ("FLOAT", "<f4")
     with bundle.parsing(graph.file("onnx")):
         tensors = _messages()["ModelProto"].FromString(content).graph.initializer
         stored = {
             (tensor.name, tuple(tensor.dims)): tensor
             for tensor in tensors
-            if tensor.data_type == tensor.FLOAT
+            if tensor.data_type == getattr(tensor, code)
         }
         for name, shape in graph.constants.items():
             if (name, shape) not in stored:
-                raise ValueError(f"it has no float32 tensor {name!r} of shape {shape}")
-            matrices.append(np.atleast_2d(np.frombuffer(stored[name, shape].raw_data, "<f4").reshape(shape)))
+                raise ValueError(f"it has no {precision} tensor {name!r} of shape {shape}")
+            matrices.append(np.atleast_2d(np.frombuffer(stored[name, shape].raw_data, dtype).reshape(shape)))
     return matrices

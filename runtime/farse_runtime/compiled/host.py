@@ -5,6 +5,8 @@ import platform
 from numba import config
 from numba.core.codegen import get_host_cpu_features
 
+_ARM = "aarch64", "arm64"
+
 
 def choose_shape(features: str, machine: str) -> tuple[int, int]:
     """Floats in a register, and rows in a matrix tile, for an LLVM feature list such as `+avx,-avx512f`.
@@ -16,14 +18,14 @@ def choose_shape(features: str, machine: str) -> tuple[int, int]:
         return 16, 6
     if "+avx" in present:
         return 8, 3 if "+fma" in present else 2
-    if machine.lower() in ("aarch64", "arm64"):
+    if machine.lower() in _ARM:
         return 4, 5
     return 4, 2
 
 
-LANES, TILE_ROWS = choose_shape(
-    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES, platform.machine()
-)
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES, TILE_ROWS = choose_shape(_FEATURES, platform.machine())
+WIDENS_HALVES = "+f16c" in _FEATURES.split(",") or platform.machine().lower() in _ARM
 TILE_VECTORS = 4
 PANEL = TILE_VECTORS * LANES
 

@@ -11,27 +11,31 @@ from numba.extending import intrinsic
 
 from farse_runtime.compiled.arrays import Floats4, Indices, Matrix, element
 from farse_runtime.compiled.host import LANES, PANEL, TILE_ROWS, TILE_VECTORS, padded
-from farse_runtime.compiled.jit import inlined
+from farse_runtime.compiled.jit import helper, inlined
 from farse_runtime.compiled.memory import aligned_zeros
-from farse_runtime.compiled.simd import FLOATS, broadcast
+from farse_runtime.compiled.simd import FLOATS, broadcast, load_halves
 
 _WORD = ir.IntType(64)
 
 
-def pack(matrices: list[Matrix], bias: Matrix | None = None) -> Floats4:
+def pack(matrices: list[Matrix], bias: Matrix | None = None, scale: float = 1.0) -> Floats4:
     """Matrices `[depth, columns]` in the order that tiles read them: `[matrix, panel, 1 + depth, PANEL]`.
 
-    A panel's first line is the bias `[1, columns]`, from which its sums start.
+    A panel's first line is the bias `[1, columns]`, from which its sums start. The sums are multiplied by
+    `scale`. Float16 matrices keep their bits, two in a float's place, and a last line holds their scale.
     """
-    depth, columns = matrices[0].shape
-    packed = aligned_zeros(
-        (len(matrices), padded(columns, TILE_VECTORS) // PANEL, 1 + depth, PANEL), np.float32, dense=True
-    )
+    (depth, columns), dtype = matrices[0].shape, matrices[0].dtype.type
+    half = matrices[0].itemsize == 2
+    shape = len(matrices), padded(columns, TILE_VECTORS) // PANEL, 1 + depth + half, PANEL
+    packed, folded = aligned_zeros(shape, dtype, dense=True), 1.0 if half else scale
     for panels, matrix in zip(packed, matrices, strict=True):
-        panels[:, 1:] = _in_panels(matrix)
+        np.multiply(_in_panels(matrix), folded, out=panels[:, 1 : 1 + depth])
     if bias is not None:
-        packed[:, :, :1] = _in_panels(bias)
-    return packed
+        packed[:, :, :1] = _in_panels(bias) * folded
+    floats = packed.view(np.float32)
+    if half:
+        floats[:, :, -1, 0] = scale
+    return floats
 
 
 def _in_panels(matrix: Matrix) -> Matrix:
@@ -51,11 +55,23 @@ def multiply_add(
     """
     for turn in range(weights.shape[1]):
         panel = weights.shape[1] - 1 - turn if backwards else turn
-        for first in range(0, len(a_rows), TILE_ROWS):
-            _tile(out, out_rows, a, a_rows, weights, matrix, panel, first, len(a_rows) - first)
+        if weights.shape[3] == PANEL:
+            for first in range(0, len(a_rows), TILE_ROWS):
+                _tile(out, out_rows, a, a_rows, weights, matrix, panel, first, len(a_rows) - first, False)
+        else:
+            _half_panel(out, out_rows, a, a_rows, weights, matrix, panel)
 
 
-@intrinsic
+@helper
+def _half_panel(
+    out: Matrix, out_rows: Indices, a: Matrix, a_rows: Indices, weights: Floats4, matrix: int, panel: int
+) -> None:
+    """Compiled once, where the float32 tiles are compiled into each caller."""
+    for first in range(0, len(a_rows), TILE_ROWS):
+        _tile(out, out_rows, a, a_rows, weights, matrix, panel, first, len(a_rows) - first, True)
+
+
+@intrinsic(prefer_literal=True)
 def _tile(
     typing: Any,
     out: Any,
@@ -67,16 +83,17 @@ def _tile(
     panel: Any,
     first: Any,
     remaining: Any,
+    half: Any,
 ) -> Any:
     """One panel of columns for up to TILE_ROWS rows, with separate code for each row count."""
+    halves = half.literal_value
+    line_floats = PANEL // 2 if halves else PANEL
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        matrix, panel, first, remaining = values[5:]
+        matrix, panel, first, remaining = values[5:9]
         packed = context.make_array(signature.args[4])(context, builder, values[4])
-        depth = builder.sub(builder.extract_value(packed.shape, 2), _WORD(1))
-
-        def pointer(argument: int, indices: list[Any], span: Any = 1) -> Any:
-            return element(context, builder, signature.args[argument], values[argument], indices, span)
+        depth = builder.sub(builder.extract_value(packed.shape, 2), _WORD(1 + halves))
+        pointer = locator(context, builder, signature, values)
 
         def row(argument: int, index: int, column: Any, span: Any) -> Any:
             chosen = builder.load(pointer(argument + 1, [builder.add(first, _WORD(index))]))
@@ -85,21 +102,32 @@ def _tile(
         def tile(count: int) -> None:
             inputs = [row(2, index, _WORD(0), depth) for index in range(count)]
             targets = [row(0, index, builder.mul(panel, _WORD(PANEL)), PANEL) for index in range(count)]
-            lines = pointer(4, [matrix, panel, _WORD(0), _WORD(0)], PANEL)
+            lines = pointer(4, [matrix, panel, _WORD(0), _WORD(0)], line_floats)
+
+            def line_after(index: Any) -> Any:
+                return builder.gep(lines, [builder.mul(builder.add(index, _WORD(1)), _WORD(line_floats))])
 
             def operands(index: Any) -> tuple[list[Any], Any]:
-                line = builder.gep(lines, [builder.mul(builder.add(index, _WORD(1)), _WORD(PANEL))])
-                return [builder.gep(each, [index]) for each in inputs], line
+                return [builder.gep(each, [index]) for each in inputs], line_after(index)
 
-            bias = [builder.load(_vector(builder, lines, index), align=4) for index in range(TILE_VECTORS)]
-            for target, totals in zip(
-                targets, sum_products(builder, bias, count, depth, operands), strict=True
-            ):
+            bias = [_read(builder, lines, index, halves) for index in range(TILE_VECTORS)]
+            sums = sum_products(builder, bias, count, depth, operands, halves)
+            if halves:
+                scale = broadcast(builder, builder.load(line_after(depth)))
+                sums = [[builder.fmul(total, scale) for total in totals] for totals in sums]
+            for target, totals in zip(targets, sums, strict=True):
                 add_to(builder, target, totals)
 
         for_each_row_count(builder, remaining, tile)
 
-    return types.void(out, out_rows, a, a_rows, weights, *[types.intp] * 4), emit
+    return types.void(out, out_rows, a, a_rows, weights, *[types.intp] * 4, half), emit
+
+
+def locator(context: Any, builder: Any, signature: Any, values: Any) -> Callable[..., Any]:
+    """Gives pointers into an intrinsic's arrays, from an argument's number, indices and a span."""
+    return lambda argument, *place: element(
+        context, builder, signature.args[argument], values[argument], *place
+    )
 
 
 def for_each_row_count(builder: Any, remaining: Any, tile: Callable[[int], None]) -> None:
@@ -119,8 +147,19 @@ def _vector(builder: Any, pointer: Any, index: int) -> Any:
     return builder.bitcast(builder.gep(pointer, [_WORD(index * LANES)]), FLOATS.as_pointer())
 
 
+def _read(builder: Any, line: Any, index: int, halves: bool) -> Any:
+    if halves:
+        return load_halves(builder, builder.gep(line, [_WORD(index * LANES // 2)]))
+    return builder.load(_vector(builder, line, index), align=4)
+
+
 def sum_products(
-    builder: Any, start: list[Any], rows: int, depth: Any, operands: Callable[[Any], tuple[list[Any], Any]]
+    builder: Any,
+    start: list[Any],
+    rows: int,
+    depth: Any,
+    operands: Callable[[Any], tuple[list[Any], Any]],
+    halves: bool = False,
 ) -> list[list[Any]]:
     """Sums in registers, `[row][vector]`. Each turn gives pointers to a scalar a row, and to a line."""
     sums = [[cgutils.alloca_once_value(builder, each) for each in start] for _ in range(rows)]
@@ -128,7 +167,7 @@ def sum_products(
         pointers, line = operands(loop.index)
         scalars = [broadcast(builder, builder.load(each)) for each in pointers]
         for index in range(TILE_VECTORS):
-            weight = builder.load(_vector(builder, line, index), align=4)
+            weight = _read(builder, line, index, halves)
             for scalar, totals in zip(scalars, sums, strict=True):
                 product = builder.fmul(scalar, weight, flags=["contract"])
                 total = builder.fadd(builder.load(totals[index]), product, flags=["contract"])

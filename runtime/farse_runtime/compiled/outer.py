@@ -6,10 +6,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from farse_runtime.compiled.arrays import Indices, Matrix, element
+from farse_runtime.compiled.arrays import Indices, Matrix
 from farse_runtime.compiled.host import PANEL, TILE_ROWS, TILE_VECTORS
 from farse_runtime.compiled.jit import inlined
-from farse_runtime.compiled.matmul import add_to, for_each_row_count, sum_products
+from farse_runtime.compiled.matmul import add_to, for_each_row_count, locator, sum_products
 from farse_runtime.compiled.simd import FLOATS
 
 _WORD = ir.IntType(64)
@@ -38,9 +38,7 @@ def _tile(
 ) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         first, column, remaining, depth = values[5:]
-
-        def pointer(argument: int, indices: list[Any], span: int = 1) -> Any:
-            return element(context, builder, signature.args[argument], values[argument], indices, span)
+        pointer = locator(context, builder, signature, values)
 
         def chosen(argument: int, index: Any, start: Any, span: int) -> Any:
             row = builder.zext(builder.load(pointer(argument + 1, [index])), _WORD)

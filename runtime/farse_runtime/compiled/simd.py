@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from farse_runtime.compiled.arrays import element
-from farse_runtime.compiled.host import LANES
+from farse_runtime.compiled.host import LANES, WIDENS_HALVES
 
 Vector: TypeAlias = Any
 Emitter: TypeAlias = Callable[..., Any]
@@ -42,6 +42,18 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 def broadcast(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(FLOATS(ir.Undefined), scalar, _INT(0))
     return builder.shuffle_vector(first, first, _INTS(None))
+
+
+def load_halves(builder: Any, pointer: Any) -> Any:
+    """A vector from as many float16 numbers, all of them finite."""
+    bits = builder.load(builder.bitcast(pointer, ir.VectorType(ir.IntType(16), LANES).as_pointer()), align=2)
+    if WIDENS_HALVES:
+        return builder.fpext(builder.bitcast(bits, ir.VectorType(ir.HalfType(), LANES)), FLOATS)
+    # With no instruction for it, LLVM would call a library that the process may lack. So move the sign,
+    # exponent and fraction to their places, and make up for the exponent's smaller bias.
+    moved = builder.shl(builder.sext(bits, _INTS), _INTS([13] * LANES))
+    kept = builder.and_(moved, _INTS([~0x70000000] * LANES))
+    return builder.fmul(builder.bitcast(kept, FLOATS), FLOATS([2.0**112] * LANES))
 
 
 def _vector_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:

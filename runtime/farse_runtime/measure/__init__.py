@@ -1,1 +1,1 @@
-"""The `bench` command: latency, throughput and where the time goes."""
+"""The `bench` and `tune` commands: latency, throughput and where the time goes."""

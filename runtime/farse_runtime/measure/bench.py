@@ -4,9 +4,12 @@ import gc
 import itertools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+from farse_runtime.backends.backend import Backend
+from farse_runtime.backends.placement import Placement, choose_placement, new_place
 from farse_runtime.bundle import Bundle
 from farse_runtime.events.rules import Events
 from farse_runtime.measure import machine
@@ -22,7 +25,8 @@ _FIRST_PACKET = 64
 
 @dataclass(frozen=True)
 class Settings:
-    backends: tuple[str, ...] = ("native",)
+    backends: tuple[str, ...] = ()  # with no placement either, the device chooses
+    placement: str | None = None
     threads: tuple[int, ...] = (1,)
     packets: tuple[str, ...] = ("step", "500", "5000")
     device: str = "CPU"
@@ -33,6 +37,7 @@ class Settings:
     pin: tuple[int, ...] = ()
     max_p99_us: float | None = None
     min_rate: float | None = None
+    backlog: bool = False  # replay for the page alone, so that the limits keep their meaning
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,13 @@ class Case:
     latency_us: Latency
     warm_up_us: Latency
     layers: list[LayerTime]
+    work: dict[str, int]  # FLOPs by where they ran
+    tail_us: list[float]  # for the page
 
 
 @dataclass(frozen=True)
 class Setup:
-    """One backend with one thread count."""
+    """One backend, or the placement, with one thread count."""
 
     backend: str
     device: str
@@ -85,8 +92,12 @@ class Report:
 def bench(
     bundle: Bundle, events: Events, input_name: str, settings: Settings, say: Callable[[str], None]
 ) -> Report:
-    if not len(events):
-        raise ValueError(f"{input_name} has no events to time")
+    network = bundle.network
+    names = settings.backends or (() if settings.placement else (new_place(None, settings.device).backend,))
+    placements = {name: choose_placement(network, name, settings.device, None) for name in names}
+    if settings.placement:
+        device = "CPU" if names else settings.device
+        placements["placement"] = choose_placement(network, None, device, settings.placement)
     if settings.pin:
         machine.pin(settings.pin)
     feeds, peak = [make_feed(name, events) for name in settings.packets], machine.Peak()
@@ -95,8 +106,8 @@ def bench(
     gc.freeze()
     try:
         setups = [
-            _measure_setup(bundle, backend, threads, events, feeds, peak, settings, say)
-            for backend, threads in itertools.product(settings.backends, settings.threads)
+            _measure_setup(bundle, name, placements[name], threads, events, feeds, peak, settings, say)
+            for name, threads in itertools.product(placements, settings.threads)
         ]
     finally:
         gc.unfreeze()
@@ -113,7 +124,7 @@ def bench(
             "seconds": (int(events["t"][-1]) - int(events["t"][0])) / 1e6,
         },
         machine=machine.describe_machine(),
-        settings=settings,
+        settings=replace(settings, backends=names),
         timer_cost_ns=machine.timer_cost_ns(),
         setups=setups,
         failures=[failure for setup in setups for failure in _failures(setup, settings)],
@@ -123,6 +134,7 @@ def bench(
 def _measure_setup(
     bundle: Bundle,
     backend: str,
+    placement: Placement,
     threads: int,
     events: Events,
     feeds: list[Feed],
@@ -134,7 +146,7 @@ def _measure_setup(
     say(f"{title}: loading")
     gc.collect()
     before_mb, start = machine.resident_mb(), time.perf_counter()
-    model = Model(bundle, backend, settings.device, threads)
+    model = Model(Backend(bundle, placement, threads))
     stream = model.stream()
     load_s = time.perf_counter() - start
     answered = any(
@@ -152,6 +164,10 @@ def _measure_setup(
     if settings.paced or settings.rate:
         say(f"{title}: paced replay")
         paced = replay(stream, events, settings.seconds, settings.rate)
+    elif settings.backlog:
+        say(f"{title}: paced replay")
+        with suppress(ValueError):  # The input has no pace to replay at.
+            paced = replay(stream, events, settings.seconds)
     if settings.deadline_us:
         say(f"{title}: searching for the highest rate")
         capacity = time_calls(stream, make_feed("5000", events), settings.seconds / 4)
@@ -161,7 +177,7 @@ def _measure_setup(
     return Setup(
         backend,
         model.device,
-        bundle.manifest.precision,
+        model.precision,
         threads,
         load_s,
         first_result_s,
@@ -192,17 +208,20 @@ def _measure_case(stream: Stream, feed: Feed, peak: machine.Peak, seconds: float
         latency_us=timing.latency_us,
         warm_up_us=warm_up.latency_us,
         layers=time_layers(stream, feed, seconds / 2),
+        work=timing.work,
+        tail_us=timing.tail_us,
     )
 
 
 def _failures(setup: Setup, settings: Settings) -> list[str]:
     """With paced replay, the p99 limit is for its events. Otherwise it is for each packet size's calls."""
     title, failures = f"{setup.backend}, {setup.threads} thread(s)", []
+    paced = setup.paced if settings.paced or settings.rate else None
     latencies = {f"packets of {case.packet}": case.latency_us for case in setup.cases}
-    for name, latency in ({"paced replay": setup.paced.latency_us} if setup.paced else latencies).items():
+    for name, latency in ({"paced replay": paced.latency_us} if paced else latencies).items():
         if settings.max_p99_us is not None and latency.p99 > settings.max_p99_us:
             failures.append(f"{title}, {name}: p99 is {latency.p99:,.1f} µs, over {settings.max_p99_us:g}")
-    if settings.max_p99_us is not None and setup.paced and not setup.paced.keeps_up:
+    if settings.max_p99_us is not None and paced and not paced.keeps_up:
         failures.append(f"{title}, paced replay: it does not keep up")
     for case in setup.cases:
         if settings.min_rate is not None and case.events_per_second < settings.min_rate:

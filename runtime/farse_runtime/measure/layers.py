@@ -4,9 +4,11 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from farse_runtime.engine.executor import Executor, Stage
+from farse_runtime.engine import Stage
 from farse_runtime.measure.feeds import Feed
 from farse_runtime.stream import Stream
+
+_COUNTED = "events_in", "steps", "flops", "placed_rows"
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class LayerTime:
     steps: int
     calls: int
     flops: int
+    placed_rows: int
     routing_us: float
     arithmetic_us: float
 
@@ -28,16 +31,15 @@ def time_layers(stream: Stream, feed: Feed, seconds: float) -> list[LayerTime]:
     totals: Counter[tuple[int, str]] = Counter()
     clock, last = time.perf_counter_ns, 0
 
-    def observe(executor: Executor, index: int, stage: Stage) -> None:
+    def observe(index: int, stage: Stage, calls: int) -> None:
         nonlocal last
         spent[index, stage] += clock() - last
-        if stage == "computed":
-            totals[index, "calls"] += executor.last_calls
+        totals[index, "calls"] += calls
         last = clock()
 
     def add_counts() -> None:
         for index, layer in enumerate(stream.layers):
-            totals.update({(index, name): getattr(layer, name) for name in ("events_in", "steps", "flops")})
+            totals.update({(index, name): getattr(layer, name) for name in _COUNTED})
 
     stream.reset()
     stream.observe(observe)
@@ -57,10 +59,7 @@ def time_layers(stream: Stream, feed: Feed, seconds: float) -> list[LayerTime]:
     return [
         LayerTime(
             layer.name,
-            events_in=totals[index, "events_in"],
-            steps=totals[index, "steps"],
-            calls=totals[index, "calls"],
-            flops=totals[index, "flops"],
+            **{name: totals[index, name] for name in ("calls", *_COUNTED)},
             routing_us=spent[index, "routed"] / scale,
             arithmetic_us=spent[index, "computed"] / scale,
         )

@@ -12,7 +12,7 @@ from farse_runtime.measure.latency import Latency
 from farse_runtime.stream import Stream
 
 _LARGEST_PACKET = 8192
-_FEWEST_EVENTS = 200
+_FEWEST_EVENTS = _BACKLOG_POINTS = 200
 _SLEEP_MARGIN_NS = 2_000_000
 _SEARCH_RANGE, _SEARCH_STEPS = 256, 8
 
@@ -28,6 +28,7 @@ class Replay:
     final_backlog_us: float
     keeps_up: bool
     unfinished: int  # events that were still waiting when the replay gave up; their waits so far count
+    backlog: list[tuple[float, float]]  # seconds into the replay, and the longest wait around then in µs
 
 
 def replay(stream: Stream, events: Events, seconds: float, rate: float | None = None) -> Replay:
@@ -47,6 +48,7 @@ def replay(stream: Stream, events: Events, seconds: float, rate: float | None = 
     # A burst at the very end is no failure to keep up: that takes a backlog that never clears.
     backlog = float(waits[-max(1, len(waits) // 10) :].min())
     keeps_up = ends[-1] == len(due) and backlog <= max(0.01 * due[-1], 1e6)
+    starts = np.unique(np.searchsorted(due, np.linspace(0, due[-1], _BACKLOG_POINTS)))
     return Replay(
         len(due) / due[-1] * 1e9,
         due[-1] / 1e9,
@@ -55,6 +57,13 @@ def replay(stream: Stream, events: Events, seconds: float, rate: float | None = 
         waits[-1] / 1000,
         bool(keeps_up),
         len(due) - ends[-1],
+        list(
+            zip(
+                (due[starts] / 1e9).tolist(),
+                (np.maximum.reduceat(waits, starts) / 1000).tolist(),
+                strict=True,
+            )
+        ),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 
+from farse_runtime.backends.backend import describe_work
 from farse_runtime.measure.bench import Case, Report, Setup
 from farse_runtime.measure.latency import Latency
 from farse_runtime.tables import table
@@ -22,17 +23,7 @@ def render(report: Report, all_layers: bool) -> str:
         f"Timer   {report.timer_cost_ns:.0f} ns a call, which the latencies include",
     ]
     cases = [(setup, case) for setup in report.setups for case in setup.cases]
-    # By default, the first setup's largest packets: the timer weighs least there.
-    profiled = (
-        cases
-        if all_layers
-        else [
-            min(
-                cases[: len(report.setups[0].cases)],
-                key=lambda pair: pair[1].latency_us.count / pair[1].events,
-            )
-        ]
-    )
+    profiled = cases if all_layers else [(report.setups[0], largest_packets(report.setups[0]))]
     sections = [
         "\n".join(heading),
         _table(
@@ -51,16 +42,31 @@ def render(report: Report, all_layers: bool) -> str:
             ["device", "load s", "first result s", "model MB", "state MB", "process MB"],
             map(_start_up, report.setups),
         ),
+        _table(
+            "Where the work ran",
+            ["packet", "site"],
+            (
+                [name(setup), case.packet, site]
+                for setup, case in cases
+                if len(case.work) > 1
+                for site in describe_work(case.work)
+            ),
+        ),
         *(_layers(setup, case) for setup, case in profiled),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def largest_packets(setup: Setup) -> Case:
+    """The case whose layers to show: the timer weighs least there."""
+    return min(setup.cases, key=lambda case: case.latency_us.count / case.events)
 
 
 def _table(title: str, columns: list[str], rows: Iterable[list[str]]) -> str:
     return table(title, ["backend", *columns], rows)
 
 
-def _name(setup: Setup) -> str:
+def name(setup: Setup) -> str:
     return setup.backend + (f", {setup.threads} threads" if setup.threads > 1 else "")
 
 
@@ -72,7 +78,7 @@ def _throughput(cases: list[tuple[Setup, Case]]) -> Iterator[list[str]]:
     for setup, case in cases:
         speed = f"{case.us_per_event:,.2f}", f"{case.events_per_second:,.0f}"
         yield [
-            _name(setup),
+            name(setup),
             case.packet,
             *speed,
             f"{case.mflop_per_event:.3f}",
@@ -84,7 +90,7 @@ def _throughput(cases: list[tuple[Setup, Case]]) -> Iterator[list[str]]:
 def _latency(cases: list[tuple[Setup, Case]]) -> Iterator[list[str]]:
     for setup, case in cases:
         yield [
-            _name(setup),
+            name(setup),
             case.packet,
             f"{case.latency_us.count:,}",
             *_levels(case.latency_us),
@@ -96,16 +102,16 @@ def _paced(report: Report) -> Iterator[list[str]]:
     deadline = report.settings.deadline_us
     for setup in report.setups:
         replays = {"given rate" if report.settings.rate else "own clock": setup.paced} if setup.paced else {}
-        for name, replay in (
+        for title, replay in (
             replays | ({f"fastest with p99 <= {deadline:g}": setup.highest_rate} if deadline else {})
         ).items():
             if replay is None:
-                yield [_name(setup), name, "none", *[""] * (len(_LEVELS) + 1)]
+                yield [name(setup), title, "none", *[""] * (len(_LEVELS) + 1)]
             else:
                 verdict = "yes" if replay.keeps_up else "NO"
                 yield [
-                    _name(setup),
-                    name,
+                    name(setup),
+                    title,
                     f"{replay.events_per_second:,.0f}",
                     *_levels(replay.latency_us),
                     verdict,
@@ -115,7 +121,7 @@ def _paced(report: Report) -> Iterator[list[str]]:
 def _start_up(setup: Setup) -> list[str]:
     first = "none" if setup.first_result_s is None else f"{setup.first_result_s:.2f}"
     memory = (f"{size:,.1f}" for size in (setup.model_mb, setup.state_mb, setup.process_mb))
-    return [_name(setup), f"{setup.device} {setup.precision}", f"{setup.load_s:.2f}", first, *memory]
+    return [name(setup), f"{setup.device} {setup.precision}", f"{setup.load_s:.2f}", first, *memory]
 
 
 def _layers(setup: Setup, case: Case) -> str:

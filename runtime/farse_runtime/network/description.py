@@ -1,25 +1,17 @@
-"""A network as users write it down: the authors' YAML dialect, plus the facts that a deployment needs."""
+"""What the description of any network holds, and how its faults are worded."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pydantic
-from pydantic import Field, PlainSerializer, PlainValidator
+from pydantic import PlainSerializer, PlainValidator
 
 from farse_runtime.size import Size, parse_size
 
 MAX_WIDTH = 4096
 MAX_CLASSES = 10_000
-MAX_WINDOW = 1_000_000
 
-DropoutRule: TypeAlias = Literal["first", "last", "whole-sample"]
 Task: TypeAlias = Literal["classification", "detection"]
-
-
-def _square_or_size(value: Any) -> Size:
-    if isinstance(value, list):
-        raise ValueError(f"write one number or WIDTHxHEIGHT, as the order in {value} is ambiguous")
-    return parse_size(f"{value}x{value}" if str(value).lstrip("-").isdecimal() else value)
 
 
 def _class_names(value: Any) -> tuple[str, ...]:
@@ -37,83 +29,23 @@ def _class_names(value: Any) -> tuple[str, ...]:
     return tuple(value)
 
 
-Extent = Annotated[Size, PlainValidator(_square_or_size), PlainSerializer(str)]
-Sensor = Annotated[Size, PlainValidator(parse_size), PlainSerializer(str)]
-
-
 class Spec(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True)
 
 
-class ConvSpec(Spec):
-    name: Literal["FARSEConv", "SubmanifoldFARSEConv"]
-    kernel_size: Extent
-    hidden_size: int = Field(ge=1, le=MAX_WIDTH)
-    stride: Extent = Size(1, 1)
-
-    @property
-    def submanifold(self) -> bool:
-        return self.name == "SubmanifoldFARSEConv"
-
-    @pydantic.model_validator(mode="after")
-    def _check_stride(self) -> "ConvSpec":
-        if self.submanifold and self.stride != (1, 1):
-            raise ValueError(f"a submanifold convolution has stride 1, not {self.stride}")
-        return self
-
-
-class PoolSpec(Spec):
-    name: Literal["SparseMaxPool", "SparseAvgPool"]
-    kernel_size: Extent
-
-
-class AdaptivePoolSpec(Spec):
-    name: Literal["SparseAdaptiveMaxPool", "SparseAdaptiveAvgPool"]
-    output_size: Extent
-
-
-class DropoutSpec(Spec):
-    name: Literal["TemporalDropout"]
-    window_size: int = Field(ge=1, le=MAX_WINDOW)
-
-
-class BranchSpec(Spec):
-    name: Literal["BranchBlock"]
-    merge_func: Literal["add", "cat"]
-    branch_1: "tuple[LayerSpec, ...] | None" = None
-    branch_2: "tuple[LayerSpec, ...] | None" = None
-
-
-LayerSpec: TypeAlias = Annotated[
-    ConvSpec | PoolSpec | AdaptivePoolSpec | DropoutSpec | BranchSpec, Field(discriminator="name")
-]
-
-
 class Description(Spec):
-    """The last four fields are ours. A checkpoint supplies those that its YAML leaves out."""
+    """Saved files leave out the fields that have their defaults, so a default may never change."""
 
-    feature_mode: Literal["dp", "d", "p"]
-    farsecnn_layers: tuple[LayerSpec, ...]
-    sensor: Sensor | None = None
+    family: str
+    sensor: Annotated[Size, PlainValidator(parse_size), PlainSerializer(str)] | None = None
     classes: Annotated[tuple[str, ...], PlainValidator(_class_names), PlainSerializer(list)] | None = None
     task: Task | None = None
-    dropout_rule: DropoutRule | None = None
 
-    @pydantic.field_validator("feature_mode", mode="before")
-    @classmethod
-    def _refuse_time_feature(cls, mode: object) -> object:
-        if isinstance(mode, str) and "t" in mode and set(mode) <= set("tdp"):
-            raise ValueError(
-                "the feature t scales each timestamp by the whole sample's length, "
-                "which a stream cannot know; use dp, d or p"
-            )
-        return mode
-
-    def updated(self, **fields: object) -> "Description":
+    def updated(self, **fields: object) -> Self:
         """A validated copy with those of `fields` that are not None."""
         given = {name: value for name, value in fields.items() if value is not None}
         try:
-            return Description.model_validate(self.model_dump() | given)
+            return self.model_validate(self.model_dump() | given)
         except pydantic.ValidationError as error:
             raise ValueError(explain(error)) from None
 

@@ -1,169 +1,89 @@
-"""From a description to a flat list of layers, with the checks that need the sizes."""
+"""A network of any family, with every size worked out."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from farse_runtime.network.description import (
-    MAX_WIDTH,
-    AdaptivePoolSpec,
-    BranchSpec,
-    ConvSpec,
-    Description,
-    DropoutRule,
-    DropoutSpec,
-    LayerSpec,
-    PoolSpec,
-)
-from farse_runtime.network.layers import Axis, Conv, Dropout, Input, Layer, Linear, Merge, Pool
+from farse_runtime.graphs import Graph
+from farse_runtime.network.description import Description
+from farse_runtime.network.layers import Layer
 from farse_runtime.size import Size
 
-MAX_LAYERS = 512
-MAX_KERNEL = 32
 MAX_PARAMETERS = 250_000_000
 MAX_STATE_BYTES = 16 * 2**30
 
 BOXES_PER_CELL = 2
 BOX_VALUES = 5
+HEAD, STABILITY = "classifier", "stability"
+
+
+class FlopBound(NamedTuple):
+    """For one input event."""
+
+    worst: int
+    amortized: float | None
 
 
 @dataclass(frozen=True)
-class Network:
-    """`layers` runs from the input to the head, and each comes after those that feed it."""
+class Network(ABC):
+    """`layers` starts with the input, and each comes after those that feed it."""
 
     description: Description
     sensor: Size
     classes: tuple[str, ...]
-    dropout_rule: DropoutRule
     box_grid: Size | None
     layers: tuple[Layer, ...]
 
-    @property
-    def outputs(self) -> int:
-        return self.layers[-1].width
-
-    @property
-    def stream_rule(self) -> DropoutRule:
-        """No stream can follow `whole-sample`, which must know how many events are still to come."""
-        return "first" if self.dropout_rule == "whole-sample" else self.dropout_rule
-
-
-def build_network(description: Description) -> Network:
-    sensor, classes = description.sensor, description.classes
-    if sensor is None:
-        raise ValueError("the sensor size is unknown: pass --sensor WxH, or add `sensor: WxH` to the YAML")
-    if classes is None:
-        raise ValueError("the classes are unknown: add `classes:` to the YAML, with a count or their names")
-    description = description.updated(
-        task=description.task or "classification", dropout_rule=description.dropout_rule or "first"
-    )
-    builder = _Builder(Input("input", 0, sensor, len(description.feature_mode), description.feature_mode))
-    last = builder.chain("farsecnn", description.farsecnn_layers, _End(0, ()))
-    if builder.layers[last.index].grid != (1, 1) or not last.routing:
-        last = builder.add(
-            "global_pool", AdaptivePoolSpec(name="SparseAdaptiveAvgPool", output_size=Size(1, 1)), last
-        )
-
-    box_grid, outputs = None, len(classes)
-    if description.task == "detection":
-        convs = [layer for layer in builder.layers if isinstance(layer, Conv)]
-        if not convs:
-            raise ValueError("a detector needs a convolution, whose input grid its boxes lie on")
-        box_grid = builder.layers[convs[-1].source].grid
-        outputs = box_grid.area * (BOXES_PER_CELL * BOX_VALUES + len(classes))
-    builder.linear("classifier", last, outputs)
-    _check_totals(builder.layers)
-    rule = description.dropout_rule or "first"
-    return Network(description, sensor, classes, rule, box_grid, tuple(builder.layers))
-
-
-class _End(NamedTuple):
-    """A layer's index, and all that has changed which events exist on the way to it."""
-
-    index: int  # type: ignore[assignment]
-    routing: tuple[object, ...]
-
-
-_UNITES = "one event for each position and time"
-
-
-class _Builder:
-    def __init__(self, first: Input) -> None:
-        self.layers: list[Layer] = [first]
-
-    def chain(self, prefix: str, specs: tuple[LayerSpec, ...] | None, end: _End) -> _End:
-        for position, spec in enumerate(specs or ()):
-            end = self.add(f"{prefix}.{position}", spec, end)
-        return end
-
-    def add(self, name: str, spec: LayerSpec, end: _End) -> _End:
-        source = self.layers[end.index]
-        if isinstance(spec, BranchSpec):
-            return self._branch(name, spec, end)
-        if isinstance(spec, DropoutSpec):
-            dropout = Dropout(name, end.index, source.grid, source.width, spec.window_size)
-            return self._append(dropout, end.routing + (spec.window_size,) * (spec.window_size > 1))
-        x, y = _axes(spec, source.grid)
-        grid = Size(x.cells, y.cells)
-        routing = end.routing if _UNITES in end.routing else (*end.routing, _UNITES)
-        if (x, y) != (Axis(x.size, 1, 1), Axis(y.size, 1, 1)) and not getattr(spec, "submanifold", False):
-            routing += ((x, y),)
-        if not isinstance(spec, ConvSpec):
-            return self._append(Pool(name, end.index, grid, source.width, x, y, "Avg" in spec.name), routing)
-        if max(x.kernel, y.kernel) > MAX_KERNEL:
-            raise ValueError(f"{name}: the kernel is {x.kernel}x{y.kernel}, but {MAX_KERNEL} is the limit")
-        conv = Conv(name, end.index, grid, spec.hidden_size, x, y, source.width, spec.submanifold)
-        return self._append(conv, routing)
-
-    def linear(self, name: str, end: _End, width: int) -> _End:
-        source = self.layers[end.index]
-        return self._append(Linear(name, end.index, source.grid, width, source.width), end.routing)
-
-    def _branch(self, name: str, spec: BranchSpec, start: _End) -> _End:
-        one = self.chain(f"{name}.branch_1", spec.branch_1, start)
-        two = self.chain(f"{name}.branch_2", spec.branch_2, start)
-        if one.routing != two.routing:
+    def __post_init__(self) -> None:
+        parameters = sum(layer.parameters for layer in self.layers)
+        if parameters > MAX_PARAMETERS:
             raise ValueError(
-                f"{name}: its branches could give events at different positions or times. Both need the same "
-                "pooling, Temporal Dropout and regular convolutions, in the same order. On raw events, where "
-                "a pixel can fire twice at once, either both or neither must hold a convolution"
+                f"the network has {parameters:,} fused weights, but {MAX_PARAMETERS:,} is the limit"
             )
-        widths = self.layers[one.index].width, self.layers[two.index].width
-        concatenate = spec.merge_func == "cat"
-        if not concatenate and widths[0] < widths[1]:
-            one = self.linear(f"{name}.proj_layer", one, widths[1])
-        elif not concatenate and widths[1] < widths[0]:
-            two = self.linear(f"{name}.proj_layer", two, widths[0])
-        width = sum(widths) if concatenate else max(widths)
-        if width > MAX_WIDTH:
-            raise ValueError(f"{name}: its output is {width} wide, but {MAX_WIDTH} is the limit")
-        merge = Merge(name, one.index, self.layers[one.index].grid, width, two.index, concatenate)
-        return self._append(merge, one.routing)
+        state = sum(layer.state_bytes for layer in self.layers)
+        if state > MAX_STATE_BYTES:
+            raise ValueError(
+                f"with every cell active the network's state takes {state / 2**30:.0f} GiB, "
+                f"but {MAX_STATE_BYTES // 2**30} GiB is the limit"
+            )
 
-    def _append(self, layer: Layer, routing: tuple[object, ...]) -> _End:
-        if len(self.layers) == MAX_LAYERS:
-            raise ValueError(f"the network has more than {MAX_LAYERS} layers, which is the limit")
-        self.layers.append(layer)
-        return _End(len(self.layers) - 1, routing)
+    @cached_property
+    def outputs(self) -> int:
+        return next(layer.width for layer in self.layers if layer.name == HEAD)
 
+    @cached_property
+    def has_stability(self) -> bool:
+        """Whether each answer comes with a score for how likely it is to stay."""
+        return self.layers[-1].name == STABILITY
 
-def _axes(spec: ConvSpec | PoolSpec | AdaptivePoolSpec, grid: Size) -> list[Axis]:
-    if isinstance(spec, ConvSpec):
-        sides = zip(grid, spec.kernel_size, spec.stride, strict=True)
-        return [Axis(size, min(kernel, size), stride) for size, kernel, stride in sides]
-    if isinstance(spec, PoolSpec):
-        kernels = list(spec.kernel_size)
-    else:
-        kernels = [-(-size // cells) for size, cells in zip(grid, spec.output_size, strict=True)]
-    return [Axis(size, kernel, kernel) for size, kernel in zip(grid, kernels, strict=True)]
+    @property
+    def graphs(self) -> list[Graph]:
+        return [graph for layer in self.layers for graph in layer.graphs]
 
+    @property
+    def probed(self) -> "Network":
+        """The variant that a bundle's probe runs through. It has the same graphs."""
+        return self
 
-def _check_totals(layers: list[Layer]) -> None:
-    parameters = sum(layer.parameters for layer in layers)
-    if parameters > MAX_PARAMETERS:
-        raise ValueError(f"the network has {parameters:,} fused weights, but {MAX_PARAMETERS:,} is the limit")
-    state = sum(8 * layer.width * layer.grid.area for layer in layers if isinstance(layer, Conv))
-    if state > MAX_STATE_BYTES:
-        raise ValueError(
-            f"with every cell active the network's state takes {state / 2**30:.0f} GiB, "
-            f"but {MAX_STATE_BYTES // 2**30} GiB is the limit"
-        )
+    def rule(self, whole_sample: bool) -> str | None:
+        """The name of the rule that decides which events go on, where the family has a choice."""
+        return None
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether a whole sample gives other answers than a stream of it."""
+        return self.rule(True) != self.rule(False)
+
+    def summary(self, precision: str) -> str:
+        label, words = self.behaviour(whole_sample=True)
+        task = f"{self.description.task} of {len(self.classes)} classes"
+        return f"{task}, {self.sensor} sensor, {precision} weights, {label.lower()} {words}"
+
+    def flop_bounds(self) -> list[FlopBound]:
+        """For each layer, if the family has bounds that hold for any input."""
+        return []
+
+    @abstractmethod
+    def behaviour(self, whole_sample: bool) -> tuple[str, str]:
+        """A label and a few words on the settings that shape its answers, for summaries."""

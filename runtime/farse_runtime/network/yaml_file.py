@@ -1,5 +1,6 @@
-"""Reading a description or a recipe from a YAML file, within limits."""
+"""Reading a description, a recipe or a placement from a YAML file, within limits."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -7,6 +8,7 @@ import pydantic
 import yaml
 
 from farse_runtime.network.description import Description, explain
+from farse_runtime.network.families import parse_description
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
@@ -26,14 +28,14 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_description(path: Path) -> Description:
-    return read_yaml(path, Description)
+    return read_yaml(path, parse_description)
 
 
-def read_yaml(path: Path, kind: type[Model]) -> Model:
+def read_yaml(path: Path, validate: Callable[[Any], Model]) -> Model:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     try:
-        return kind.model_validate(_parse(content))
+        return validate(_parse(content))
     except pydantic.ValidationError as error:
         raise ValueError(f"{path}: {explain(error)}") from None
     except yaml.MarkedYAMLError as error:

@@ -1,6 +1,7 @@
 """Streams a generated scene through a detector of shapes, and shows its boxes beside the truth."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,19 +12,25 @@ from farse_runtime.running import loop
 from farse_runtime.running.summary import summarize
 from farse_runtime.tables import table
 
+if TYPE_CHECKING:
+    from farse_runtime.pictures.video import Film
+
 _DURATION_US, _EVERY_US, _SHAPES, _PACKET = 3_000_000, 500_000, 2, 500
 _SEED = 1  # training uses even seeds
 
 
-def demonstrate(model: Model) -> str:
+def demonstrate(model: Model, film: "Film | None" = None) -> str:
     scene = generate_scene(
         model.sensor, _DURATION_US, usual_count(model.sensor, _DURATION_US, _SHAPES), _SEED, _SHAPES
     )
-    packets = (scene.events[start : start + _PACKET] for start in range(0, len(scene.events), _PACKET))
+    packets = [scene.events[start : start + _PACKET] for start in range(0, len(scene.events), _PACKET)]
     outputs: list[Output] = []
     tally = loop.Tally()
-    loop.run(model, packets, None, outputs.append, tally)
-    answers = join([(output.t, output.logits) for output in outputs], model.network)
+    loop.run(model, packets, None, [outputs.append], tally)
+    if film:  # Drawn afterwards, so that the summary times the model alone.
+        film.add_answers(join(outputs, model.network))
+        film.add_events(scene.events)
+    answers = join(outputs, model.network)
     title = f"Two shapes that the model has not seen, on a {model.sensor} sensor"
     return (
         table(title, ["time", "in the scene", "detected"], _rows(scene, answers))

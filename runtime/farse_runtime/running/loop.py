@@ -3,9 +3,11 @@
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from farse_runtime.events.rules import ClockJumpError, Events
 from farse_runtime.events.source import warn
@@ -13,6 +15,8 @@ from farse_runtime.events.windows import windows
 from farse_runtime.model import Model
 from farse_runtime.output import Output
 from farse_runtime.stream import Stream
+
+_SMALL = 64  # events to push at a time, so that little is computed past a stable answer
 
 
 @dataclass
@@ -27,9 +31,16 @@ class Tally:
     strays: int = 0
     late: int = 0
     resets: int = 0
+    work: Counter[str] = field(default_factory=Counter)  # FLOPs by where they ran
     windows: Counter[str | None] | None = None  # by prediction; None is a window with no result
+    stable: bool | None = None  # whether a stable answer came, if the run was to end at one
     stopped_by: int | None = None  # a signal's number
     last_t: int | None = field(default=None, repr=False)
+
+    def take_counts(self, stream: Stream) -> None:
+        """Call it once before each reset of the stream, and at the end."""
+        self.strays, self.late = self.strays + stream.dropped, self.late + stream.late
+        self.work.update(stream.work)
 
 
 @contextmanager
@@ -56,21 +67,31 @@ def run(
     model: Model,
     packets: Iterable[Events],
     window_us: int | None,
-    write: Callable[[Output], None],
+    writers: Sequence[Callable[[Output], None]],
     tally: Tally,
+    min_stability: float | None = None,
 ) -> None:
-    """Stream the packets, or with `window_us` run each window as a sample of its own."""
-    counted = _counted(packets, tally)
+    """Stream the packets, or with `window_us` run each window as a sample of its own.
+
+    With `min_stability`, the run or each window ends at its first answer that is so stable.
+    """
     stream = model.stream()
-    if window_us is None:
-        outputs = _streamed(stream, counted, tally)
+    if min_stability is not None:
+        stream.flush().until_stable(min_stability)  # A model with no such score is refused before any input.
+    if window_us is not None:
+        outputs = _windowed(stream, _counted(packets, tally), window_us, tally, min_stability)
+    elif min_stability is None:
+        outputs = _streamed(stream, _counted(packets, tally), tally)
     else:
-        outputs = _windowed(stream, counted, window_us, tally)
-    write(stream.flush())  # It has no results, but gets the writer ready before the first ones come.
+        small = (part for packet in packets for part in np.array_split(packet, len(packet) // _SMALL + 1))
+        outputs = _until_stable(_streamed(stream, _counted(small, tally), tally), min_stability, tally)
+    for write in writers:
+        write(stream.flush())  # It has no results, but gets the writer ready before the first ones come.
     start = time.perf_counter()
     try:
         for output in filter(len, outputs):
-            write(output)
+            for write in writers:
+                write(output)
             tally.results += len(output)
             tally.newest = output
     finally:
@@ -88,7 +109,7 @@ def _counted(packets: Iterable[Events], tally: Tally) -> Iterator[Events]:
             return
 
 
-def _streamed(stream: Stream, packets: Iterator[Events], tally: Tally) -> Iterator[Output]:
+def _streamed(stream: Stream, packets: Iterator[Events], tally: Tally) -> Generator[Output, None, None]:
     try:
         for packet in packets:
             if not len(packet):
@@ -101,20 +122,35 @@ def _streamed(stream: Stream, packets: Iterator[Events], tally: Tally) -> Iterat
                     yield stream.push(packet[: jump.index])
                     yield stream.flush()
                     warn(f"{jump.summary}; the stream was reset")
-                    tally.strays, tally.late = tally.strays + stream.dropped, tally.late + stream.late
+                    tally.take_counts(stream)
                     tally.resets += 1
                     stream.reset()
                     packet = packet[jump.index :]
         yield stream.flush()
     finally:
-        tally.strays, tally.late = tally.strays + stream.dropped, tally.late + stream.late
+        tally.take_counts(stream)
 
 
-def _windowed(stream: Stream, packets: Iterator[Events], window_us: int, tally: Tally) -> Iterator[Output]:
+def _until_stable(
+    outputs: Generator[Output, None, None], min_stability: float, tally: Tally
+) -> Iterator[Output]:
+    with closing(outputs):
+        for output in outputs:
+            start, tally.stable = output.until_stable(min_stability)
+            yield start
+            if tally.stable:
+                return
+
+
+def _windowed(
+    stream: Stream, packets: Iterator[Events], window_us: int, tally: Tally, min_stability: float | None
+) -> Iterator[Output]:
     tally.windows = Counter()
     for window in windows(packets, window_us):
         output = stream.run_sample(window)
-        tally.strays, tally.late = tally.strays + stream.dropped, tally.late + stream.late
+        if min_stability is not None:
+            output, _ = output.until_stable(min_stability)
+        tally.take_counts(stream)
         tally.windows[
             ("detections" if output.network.box_grid else output.prediction) if len(output) else None
         ] += 1

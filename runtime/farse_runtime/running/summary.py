@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator
 
+from farse_runtime.backends.backend import describe_work
 from farse_runtime.model import Model
 from farse_runtime.running.loop import Tally
 
@@ -39,6 +40,9 @@ def _answer(model: Model, tally: Tally) -> Iterator[tuple[str, str]]:
             "Prediction",
             f"{_label(str(last.prediction))} ({last.probabilities.max():.1%}) at t = {last.t[0]} µs",
         )
+        if last.stability is not None:
+            ending = {True: ", so the run ended there", False: ", and no answer was stable enough", None: ""}
+            yield "Stability", f"{last.stability[0]:.3f}{ending[tally.stable]}"
         return
     boxes = last.boxes()
     yield (
@@ -64,14 +68,9 @@ def _figures(model: Model, tally: Tally, overflowed: int, live: bool) -> Iterato
         each, pace = tally.seconds / tally.events * 1e6, tally.duration_us / 1e6 / tally.seconds
         speed = f"{each:.2f} µs per event, {pace:.3g}x real time"
         yield "Time", f"{tally.seconds:.3f} s" + (" with waits for input" if live else "") + f": {speed}"
-    network = model.network
-    rule = network.stream_rule if tally.windows is None else network.dropout_rule
-    note = (
-        ""
-        if rule == network.dropout_rule
-        else f" (trained with {network.dropout_rule}, which --window-ms follows)"
-    )
-    yield "Ran on", f"{model.backend}, {model.device}, float32, {model.threads} thread(s)"
-    yield "Dropout", f"rule {rule}{note}"
+    sites = describe_work(tally.work) or [f"{model.backend}, {model.device}, {model.precision}"]
+    yield "Ran on", f"{sites[0]}, {model.threads} thread(s)"
+    yield from (("", site) for site in sites[1:])
+    yield model.network.behaviour(whole_sample=tally.windows is not None)
     if tally.stopped_by:
         yield "Stopped", f"by {signal.Signals(tally.stopped_by).name}; every result so far was written"

@@ -40,7 +40,9 @@ class _Npz(Writer):
 
     def __init__(self, file: IO[bytes], network: Network, scratch: Path | None) -> None:
         super().__init__(file, network, scratch)
-        self._spools = {name: tempfile.TemporaryFile(dir=scratch, buffering=0) for name in ("t", "logits")}  # noqa: SIM115
+        self._layouts = {"t": (np.int64, ()), "logits": (np.float32, (network.outputs,))}
+        self._layouts |= {"stability": (np.float32, ())} if network.has_stability else {}
+        self._spools = {name: tempfile.TemporaryFile(dir=scratch, buffering=0) for name in self._layouts}  # noqa: SIM115
         self._count = 0
 
     def write(self, output: Output) -> None:
@@ -51,9 +53,8 @@ class _Npz(Writer):
         self._count += len(output)
 
     def finish(self) -> None:
-        layouts = {"t": (np.int64, ()), "logits": (np.float32, (self.network.outputs,))}
         with zipfile.ZipFile(self.file, "w") as archive:
-            for name, (dtype, row) in layouts.items():
+            for name, (dtype, row) in self._layouts.items():
                 header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (self._count, *row)}
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array_header_1_0(member, header)
@@ -72,7 +73,7 @@ class _Csv(Writer):
         super().__init__(file, network, scratch)
         self._names = [_cell(name) for name in network.classes]
         logits = (f"logit_{index}" for index in range(network.outputs))
-        numbers = _BOX_NUMBERS if network.box_grid else ("probability", *logits)
+        numbers = _BOX_NUMBERS if network.box_grid else (*_scores(network), *logits)
         self._row = "%d,%s" + (",%.6g" if network.box_grid else ",%.9g") * len(numbers) + "\n"
         file.write(",".join(("t", "class", *numbers)).encode() + b"\n")
 
@@ -82,7 +83,7 @@ class _Csv(Writer):
             t, classes, numbers = boxes["t"], boxes["class_id"], _box_numbers(boxes)
         else:
             t, classes = output.t, output.classes
-            numbers = np.column_stack([output.probabilities.max(axis=1), output.logits])
+            numbers = _class_numbers(output)
         rows = zip(t.tolist(), classes.tolist(), numbers.tolist(), strict=True)
         self.file.write("".join(self._row % (t, self._names[best], *row) for t, best, row in rows).encode())
         self.file.flush()
@@ -97,6 +98,16 @@ def _cell(name: str) -> str:
     return line.getvalue()
 
 
+def _scores(network: Network) -> list[str]:
+    return ["probability", *["stability"] * network.has_stability]
+
+
+def _class_numbers(output: Output) -> NDArray[Any]:
+    """The scores, then the logits."""
+    stability = [] if output.stability is None else [output.stability]
+    return np.column_stack([output.probabilities.max(axis=1), *stability, output.logits])
+
+
 def _box_numbers(boxes: NDArray[np.void]) -> NDArray[Any]:
     return np.column_stack([boxes[name] for name in _BOX_NUMBERS])
 
@@ -109,7 +120,8 @@ class JsonLines(Writer):
         self._names = [json.dumps(name) for name in network.classes]
         self._box = '{"class": %s' + "".join(f', "{name}": %.6g' for name in _BOX_NUMBERS) + "}"
         logits = ", ".join(["%.9g"] * network.outputs)
-        self._answer = '{"t": %d, "class": %s, "probability": %.9g, "logits": [' + logits + "]}\n"
+        scores = "".join(f'"{name}": %.9g, ' for name in _scores(network))
+        self._answer = '{"t": %d, "class": %s, ' + scores + '"logits": [' + logits + "]}\n"
 
     def write(self, output: Output) -> None:
         self.file.write(
@@ -118,9 +130,9 @@ class JsonLines(Writer):
         self.file.flush()
 
     def _classes(self, output: Output) -> Iterator[str]:
-        columns = output.t, output.classes, output.probabilities.max(axis=1), output.logits
-        for t, best, probability, logits in zip(*(column.tolist() for column in columns), strict=True):
-            yield self._answer % (t, self._names[best], probability, *logits)
+        columns = output.t, output.classes, _class_numbers(output)
+        for t, best, numbers in zip(*(column.tolist() for column in columns), strict=True):
+            yield self._answer % (t, self._names[best], *numbers)
 
     def _detections(self, output: Output) -> Iterator[str]:
         boxes = output.boxes()

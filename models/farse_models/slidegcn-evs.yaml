@@ -1,0 +1,9 @@
+# SlideGCN with polarity and a surface normal as a node's features, at the supplement's default depth, radius and window.
+family: slidegcn
+features: evs
+sensor: 128x128
+classes: [background, cars]
+depth: 4
+radius: 5
+window_ms: 50
+us_per_pixel: 1000

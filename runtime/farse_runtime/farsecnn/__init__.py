@@ -1,0 +1,1 @@
+"""FARSE-CNN: grids of LSTM cells, with a router that plans their steps."""

@@ -1,0 +1,1 @@
+"""FARSE-CNN in PyTorch, on the runtime's router."""

@@ -1,0 +1,1 @@
+"""SlideGCN in PyTorch, on the runtime's graph search."""
