@@ -3,7 +3,9 @@
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,12 +13,14 @@ import h5py
 import hdf5plugin
 import numpy as np
 import psutil
+import pytest
 
 import encoders
 import farse_deploy as fd
 from farse_runtime.events.rules import concatenate
 from farse_runtime.events.scenes import generate_scene
 from farse_runtime.size import Size
+from simulated import HalfPrecision, install
 from support import COMMAND, random_events, save_events
 
 
@@ -97,6 +101,9 @@ def soak(bundle, recording, millions):
             megabytes = psutil.Process().memory_info().rss / 1e6
             speed = f"{each:.2f} µs, {megabytes:.1f} MB, finite {finite}"
             print(f"{stream.events:>12,} events, t = {lap['t'][-1]:,}: {speed}")
+    if not fd.load(bundle).dropout_rule:  # A SlideGCN's answer depends on its window alone.
+        drift = abs(stream.flush().logits[-1] - fd.load(bundle).predict(events).logits[-1]).max()
+        print(f"the last answer differs from that after the first lap by {drift}")
 
 
 @main.command()
@@ -161,6 +168,116 @@ def training(model, folder, config, samples):
     )
     each = learning / sum(map(len, events)) * 1e6
     print(f"{each:.1f} µs per event, {learning / running:.1f} times the runtime's")
+
+
+@main.command()
+@click.argument("model")
+@click.argument("recording")
+def sliding(model, recording):
+    """A SlideGCN's `step` against its batch model, and its radius search against SciPy's k-d tree."""
+    import torch
+    from scipy.spatial import KDTree
+
+    from farse_runtime import intake
+    from farse_runtime.slidegcn.state import State
+
+    torch.set_num_threads(1)
+    with fd.read_events(recording) as opened:
+        events, sensor = opened.read(), opened.sensor
+    module = fd.create_module(model, sensor=sensor).eval()
+    settings, t = module.network.description, events["t"]
+    with tempfile.TemporaryDirectory() as bundle:
+        stream = fd.load(fd.export(module, bundle, tick_us=0).path).stream()
+    state, scale = (
+        State(module.network, intake.new_queue(sensor)),
+        np.array([1 / settings.us_per_pixel, 1, 1]),
+    )
+
+    def by_queues(live):
+        state.reset()
+        state.fill(live)
+
+    def by_tree(points):
+        return KDTree(points).query_pairs(settings.radius, output_type="ndarray")
+
+    def newest_by_tree(points):
+        return KDTree(points).query_ball_point(points[-1], settings.radius)
+
+    totals = Counter()
+    for end in np.linspace(len(events) / 10, len(events) - 500, 12).astype(int):
+        live, following = (
+            events[np.searchsorted(t, t[end] - settings.window_us) : end],
+            events[end : end + 500].tolist(),
+        )
+        stream.reset()
+        stream.push(live)
+        before, start = stream.layers, time.perf_counter()
+        totals["answers"] += sum(len(stream.step(*event)) for event in following)
+        totals["step"] += time.perf_counter() - start
+        for name in "flops", "batch_flops":
+            totals[name] += sum(
+                getattr(new, name) - getattr(old, name)
+                for new, old in zip(stream.layers, before, strict=True)
+            )
+        points = np.column_stack([live[name] for name in "txy"]) * scale
+        for work, given in (
+            (module.answer, live),
+            (by_queues, live),
+            (by_tree, points),
+            (newest_by_tree, points),
+        ):
+            totals[work.__name__] += seconds(partial(work, given), repeats=5)
+        totals.update(windows=1, nodes=len(live))
+    step, batch = totals["step"] / totals["answers"], totals["answer"] / totals["windows"]
+    print(f"{totals['nodes'] / totals['windows']:,.0f} nodes in a window")
+    print(
+        f"an answer: step {step * 1e6:.0f} µs, batch {batch * 1e6:,.0f} µs, {batch / step:.0f} times as long"
+    )
+    flops = (totals[name] / totals["answers"] / 1e6 for name in ("flops", "batch_flops"))
+    print(
+        "MFLOP for an answer: sliding {:.2f}, batch {:.1f}".format(*flops),
+        f"({totals['batch_flops'] / totals['flops']:.0f} times)",
+    )
+    queues, tree = (totals[name] / totals["nodes"] * 1e6 for name in ("by_queues", "by_tree"))
+    anew = totals["newest_by_tree"] / totals["windows"] * 1e6
+    print(
+        f"µs for a node's edges: queues {queues:.2f}, one tree {tree:.2f}, a tree for each event {anew:.0f}"
+    )
+
+
+@main.command()
+@click.argument("model")
+@click.option("--data", help="Score this data set's test part.")
+@click.option("--recording", help="Stream it again and again, and compare the logits with float32.")
+@click.option("--millions", default=10)
+def half(model, data, recording, millions):
+    """What float16 weights do, and what float16 arithmetic and state do too, emulated."""
+    install(HalfPrecision, pytest.MonkeyPatch())
+    with tempfile.TemporaryDirectory() as folder:
+        full, halved = (
+            fd.export(model, Path(folder, name), precision=name).path for name in ("fp32", "fp16")
+        )
+        models = fd.load(full), fd.load(halved), fd.load(halved, device="SIM")
+    if data:
+        from farse_training.data.layouts import open_data
+        from farse_training.evaluate import evaluate
+
+        for each in models:
+            rule = evaluate(each, open_data(data, "test", each.sensor)).rules[-1]
+            print(f"{each.precision}: {rule.scores.accuracy:.2%}", flush=True)
+    if recording:
+        events = fd.read_events(recording, sensor=models[0].sensor, fit="crop").read()
+        streams = [each.stream() for each in models]
+        for lap in repeated(events, -(-millions * 10**6 // len(events))):
+            exact, *others = (stream.push(lap).logits for stream in streams)
+            errors = (
+                f"mean {abs(each - exact).mean():.1e}, max {abs(each - exact).max():.1e}" for each in others
+            )
+            print(
+                f"{streams[0].events:>12,} events, logits to {abs(exact).max():.1f}:",
+                "; ".join(errors),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

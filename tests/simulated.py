@@ -35,6 +35,11 @@ class HalfPrecision(Accelerator):
 
     arithmetic = "float16"
 
+    def __init__(self, bundle, device, threads):
+        """Padding changes no result, and here it would only take time."""
+        super().__init__(bundle, device, threads)
+        self.static_rows = bundle.manifest.rows
+
     def compile(self, graph, rows, stored_rows):
         model = onnx.load_from_string(self.bundle.read(graph.file("onnx")))
         nodes = [

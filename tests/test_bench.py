@@ -16,7 +16,7 @@ from support import cli, random_events, save_events, streamed
 class SimulatedDevice:
     """A stream that takes `call_ns` a call and `event_ns` an event, on a clock that only it moves."""
 
-    flops = 0
+    flops, work = 0, ()
 
     def __init__(self, monkeypatch, call_ns, event_ns):
         self.now, self.call_ns, self.event_ns = 0, call_ns, event_ns

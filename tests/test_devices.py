@@ -213,7 +213,9 @@ def test_verify_catches_a_device_that_returns_stale_state(stale_rows, tmp_path, 
             return call
 
     install(Stale, monkeypatch)
-    lines = cli("verify", export(CLASSIFIER, tmp_path), "--device", "SIM", status=3).stdout.splitlines()
+    lines = cli(
+        "verify", export(CLASSIFIER, tmp_path, rows=[1, 1024]), "--device", "SIM", status=3
+    ).stdout.splitlines()
     assert next(line.split()[0] for line in lines if "FAILED" in line) == "farsecnn.4"
     assert lines[-1].startswith("FAILED")
 

@@ -73,7 +73,7 @@ def check_against_reference(description, seed, shared, cuts, backend):
     events = random_events(200, network.sensor, seed, shared)
     with tempfile.TemporaryDirectory() as folder:
         model = fd.load(write_bundle(trained, Path(folder)).path, backend)
-    as_stream = expected(trained, events, network.stream_rule)
+    as_stream = expected(trained, events, network.rule(whole_sample=False))
     assert_same(streamed(model.stream(), np.split(events, sorted(cuts))), as_stream, atol=1e-4)
     stream = model.stream()
     assert_same(

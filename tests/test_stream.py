@@ -153,7 +153,7 @@ def test_streams_on_threads_share_a_model_but_no_state(classifier, backend):
 def test_an_interrupted_stream_refuses_to_go_on_until_it_is_reset(classifier, events):
     model = fd.load(classifier, "onnxruntime")
     stream = model.stream()
-    executor = stream._runner.executors[0]
+    executor = stream._engine._runner.executors[0]
 
     def interrupt():
         executor.workspace.ops[1].plan.gates[:] = 1

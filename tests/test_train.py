@@ -228,7 +228,7 @@ def test_init_adapts_the_authors_checkpoint_and_eval_reports_both_rules(tmp_path
         ({"network": None}, [], "has no `network`"),
         ({"stability": {}}, [], "pass that as --init"),
         ({"stability": {}}, ["--init", "farse-ncars"], "for the family slidegcn"),
-        ({"network": slide(), "state_init": {}}, [], "for the family farsecnn"),
+        ({"network": slide(sensor="32x24"), "state_init": {}}, [], "for the family farsecnn"),
         ({}, ["--init", ROOT / "tests/format-1/training/run"], "does not fit"),
         ({}, ["--device", "cuda", "--processes", 99], "CUDA device"),
     ],
@@ -292,7 +292,7 @@ def test_a_run_of_format_1_still_exports_and_goes_on(tmp_path):
 
 def test_a_slidegcn_learns_and_then_its_state_aware_module_does(tmp_path):
     network = slide(sensor="32x32", classes=None, window_ms=100, us_per_pixel=8000, tick_us=5000)
-    settings = {"optimizer": "soap", "decay_power": 0.9, "warm_up_epochs": 1, "micro_batch": 16, "epochs": 4}
+    settings = {"optimizer": "soap", "decay_power": 0.9, "warm_up_epochs": 1, "micro_batch": 16, "epochs": 10}
     cli(
         "train",
         recipe(tmp_path, network=network, **settings),

@@ -19,7 +19,7 @@ network:
     - {name: BranchBlock, merge_func: add, branch_1: [{name: SubmanifoldFARSEConv, kernel_size: 3, hidden_size: 32}]}
     - {name: SparseAdaptiveAvgPool, output_size: 1}
     - {name: FARSEConv, kernel_size: 1, hidden_size: 32}
-epochs: 11
+epochs: 8
 batch_size: 16
 micro_batch: 4
 optimizer: soap

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from farse_runtime.pictures.video import Film
 
 _DURATION_US, _EVERY_US, _SHAPES, _PACKET = 3_000_000, 500_000, 2, 500
-_SEED = 1  # training uses even seeds
+_SEED = 3  # Training uses even seeds. This is the first odd one with both a disc and a square.
 
 
 def demonstrate(model: Model, film: "Film | None" = None) -> str:
