@@ -94,11 +94,17 @@ def test_load_refuses_what_it_cannot_do(classifier, options, message):
         fd.load(**{"path": classifier} | options)
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_bundle_and_a_snapshot_of_format_1_still_open(backend):
+def test_a_bundle_and_a_snapshot_of_each_format_still_open(backend, version):
     """These files are never written again: they stand for those that users keep."""
-    folder = ROOT / "tests" / "format-1"
+    folder = ROOT / "tests" / f"format-{version}"
     kept = np.load(folder / "continuation.npz")
     stream = fd.load(folder / "bundle", backend).stream()
     stream.restore(folder / "snapshot.npz")
     assert_same(streamed(stream, [kept["events"]]), folder / "continuation.npz", atol=1e-5)
+
+
+def test_a_placement_of_the_first_format_still_opens():
+    model = fd.load(ROOT / "tests/format-2/bundle", placement=ROOT / "tests/format-2/placement.yaml")
+    assert model.backend == "onnxruntime + native"

@@ -14,7 +14,7 @@ from farse_deploy.cli import main
 from farse_runtime.events.scenes import generate_scene
 from farse_runtime.size import Size
 from farse_training.recipe import read_recipe
-from support import ROOT, SHARED, cli_process, needs_shared, random_events
+from support import ROOT, SHARED, cli_process, needs_shared, random_events, save_events
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Shorter than a user's, and on less data.
@@ -31,6 +31,7 @@ def files(tmp_path_factory):
     folder, small = tmp_path_factory.mktemp("docs"), Size(64, 48)
     (folder / "recording.dat").write_bytes(encoders.dat(random_events(600)))
     (folder / "drive.raw").write_bytes(encoders.evt3(generate_scene(small, 100_000, 2000).events, small))
+    save_events(folder / "atis-304x240.npz", random_events(600))
     for split, count in ("train", 20), ("test", 2):
         for name in "background", "cars":
             (place := folder / f"Prophesee_Dataset_n_cars/n-cars_{split}" / name).mkdir(parents=True)
@@ -53,9 +54,9 @@ def home(files, tmp_path, monkeypatch):
 
 def run_commands(text, home):
     for pipe, line in re.findall(r"^\s*(some-recorder \| )?farse-deploy (.*)", text, re.MULTILINE):
-        # More processes would each start pytest again, and they have a test of their own.
+        # These two would act on pytest's own process, and have tests of their own.
         words = shlex.split(
-            line.replace("motion:4000:200", "motion:80").replace("--processes 2", ""), comments=True
+            re.sub(r"--(pin|processes) \d", "", line).replace(":4000:200", ":80"), comments=True
         )
         if words[0] == "train":
             shutil.rmtree(home / words[words.index("-o") + 1], ignore_errors=True)

@@ -231,3 +231,9 @@ def test_the_depths_of_table_1_export(depth, tmp_path):
 def test_a_bad_description_is_refused(fields, message):
     with pytest.raises(ValueError, match=message):
         build_network(parse_description(slide(**fields)))
+
+
+def test_names_may_be_spelt_as_in_the_paper_and_a_missing_family_is_named():
+    assert parse_description(slide(family="SlideGCN", features="EvS")) == parse_description(slide())
+    with pytest.raises(ValueError, match="add `family:`"):
+        parse_description({name: value for name, value in slide().items() if name != "family"})

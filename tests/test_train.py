@@ -276,8 +276,9 @@ def test_the_schedule_restarts_its_cosine_and_shows_each_sample_once_an_epoch():
     assert sorted(seen) == list(range(60)) != seen
 
 
-def test_a_run_of_format_1_still_exports_and_goes_on(tmp_path):
-    folder = shutil.copytree(ROOT / "tests/format-1/training", tmp_path / "kept")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_of_each_format_still_exports_and_goes_on(tmp_path, version):
+    folder = shutil.copytree(ROOT / f"tests/format-{version}/training", tmp_path / "kept")
     kept = np.load(folder / "expected.npz")
     for name in "model.safetensors", "last.ckpt":
         fd.export(folder / "run" / name, tmp_path / "bundle")

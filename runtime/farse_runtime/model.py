@@ -23,6 +23,7 @@ class Model:
         self.backend, self.device, self.precision = (
             " + ".join(dict.fromkeys(names)) for names in zip(*backend.sites, strict=True)
         )
+        self.sites = list(map(str, backend.sites))
         self.sensor, self.classes = self.network.sensor, self.network.classes
         self.dropout_rule = self.network.rule(whole_sample=True)
 

@@ -160,4 +160,4 @@ class Learner(LightningModule):
 
 
 def _kept(recipe: Recipe) -> dict[str, Any]:
-    return recipe.model_dump(mode="json", exclude={"epochs", "micro_batch"})
+    return recipe.model_dump(mode="json", exclude={"epochs", "micro_batch", "network"})

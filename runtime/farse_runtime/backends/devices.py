@@ -33,7 +33,13 @@ def list_devices() -> list[Device]:
     ]
 
 
-def missing_device(device: str) -> ValueError:
-    present = ", ".join(dict.fromkeys(each.name for each in list_devices()))
-    hint = f". {_CUDA_SWAP}" if device.startswith("CUDA") and "CUDA" not in present else ""
+def missing_device(device: str, installed: bool = False) -> ValueError:
+    """With `installed`, the device's backend lists it, but could not start it."""
+    names = dict.fromkeys(each.name for each in list_devices())
+    present = ", ".join(name for name in names if not (installed and device.startswith(name)))
+    hint = ""
+    if installed:
+        hint = ". It did not start, and the lines above say why"
+    elif device.startswith("CUDA"):
+        hint = f". {_CUDA_SWAP}"
     return ValueError(f"there is no device {device[:40]} here. This machine has: {present}{hint}")

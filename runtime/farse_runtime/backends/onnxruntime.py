@@ -1,11 +1,14 @@
 """A session of ONNX Runtime for each graph, on the CPU or on CUDA."""
 
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
+from farse_runtime.backends.devices import missing_device
 from farse_runtime.backends.runtime import Call, Runtime
 from farse_runtime.bundle import Bundle
 from farse_runtime.compiled.arrays import Matrix
@@ -38,8 +41,15 @@ def open_session(model: bytes, threads: int, device: str = "CPU", rows: int = AN
 class _OnnxRuntime(Runtime):
     def __init__(self, bundle: Bundle, device: str, threads: int) -> None:
         super().__init__(bundle, device, threads)
-        if device != "CPU":
+        if device == "CPU":
+            return
+        with redirect_stdout(sys.stderr):
             onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+        content = bundle.read(bundle.network.graphs[-1].file("onnx"))
+        try:
+            open_session(content, threads, device)
+        except Exception as error:  # It has logged the cause, and raises only that it may not use the CPU.
+            raise missing_device(device, installed=True) from error
 
     @staticmethod
     def devices() -> dict[str, str]:
@@ -47,6 +57,10 @@ class _OnnxRuntime(Runtime):
         if _CUDA in onnxruntime.get_available_providers():
             found["CUDA"] = "the provider is installed; `verify --device CUDA` shows whether it starts"
         return found
+
+    def has(self, device: str) -> bool:
+        """It cannot count the cards, so a wrong number shows only when a session starts."""
+        return super().has(device.partition(".")[0])
 
     def compile(self, graph: Graph, rows: int, stored_rows: int) -> Any:
         name = graph.file("onnx", stored_rows)

@@ -56,9 +56,7 @@ class Runtime(ABC):
     arithmetic = "float32"
 
     def __init__(self, bundle: Bundle, device: str, threads: int) -> None:
-        if device != "CPU" and device.partition(".")[0] not in {
-            name.partition(".")[0] for name in self.devices()
-        }:
+        if device != "CPU" and not self.has(device):
             raise missing_device(device)
         self.bundle, self.device, self.threads = bundle, device, threads
         self.static_rows = bundle.manifest.rows or (() if device == "CPU" else ACCELERATOR_ROWS)
@@ -76,6 +74,10 @@ class Runtime(ABC):
     @abstractmethod
     def attach(self, compiled: Any, graph: Graph, buffers: dict[str, Matrix]) -> Call:
         """A static graph is only ever called with its own row count."""
+
+    def has(self, device: str) -> bool:
+        """GPU and GPU.0 are the same device."""
+        return device.removesuffix(".0") in {name.removesuffix(".0") for name in self.devices()}
 
     def shortcuts(self, graph: Graph) -> list[int]:
         """Row counts at which a static copy of a dynamic graph is worth having."""

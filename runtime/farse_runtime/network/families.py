@@ -21,9 +21,13 @@ def parse_description(value: Any) -> Description:
     """With no `family` it is a FARSE-CNN, as in that paper's YAML files."""
     if isinstance(value, Description):
         return value
-    family = value.get("family", "farsecnn") if isinstance(value, dict) else "farsecnn"
-    if family not in FAMILIES:
-        raise ValueError(f"family: choose from {', '.join(FAMILIES)}, not {str(family)[:40]!r}")
+    family = "farsecnn"
+    if isinstance(value, dict):
+        if not value.keys() & {"family", "feature_mode", "farsecnn_layers"}:
+            raise ValueError(f"add `family:` with one of {', '.join(FAMILIES)}")
+        if (family := str(value.get("family", family)).lower()) not in FAMILIES:
+            raise ValueError(f"family: choose from {', '.join(FAMILIES)}, not {family[:40]!r}")
+        value = value | {"family": family}
     return family_module("farse_runtime", family, "network").DESCRIPTION.model_validate(value)
 
 

@@ -56,7 +56,11 @@ def write_page(report: Report, path: Path) -> None:
 
 
 def _sections(report: Report) -> Iterator[tuple[str, str, str]]:
-    yield "Backends compared", "The mean time for each event, with calls back to back.", _throughput(report)
+    yield (
+        "Backends compared",
+        "Throughput with calls back to back, and the mean time for each event.",
+        _throughput(report),
+    )
     yield (
         "Latency distribution",
         "How long a call took. The lower a curve goes, the rarer such a call.",
@@ -93,13 +97,16 @@ def _throughput(report: Report) -> str:
         axes = figure.subplots()
         for number, setup in enumerate(report.setups):
             places = np.arange(len(packets)) * (count + 0.5) + number
-            bars = axes.barh(places, [case.us_per_event for case in setup.cases], 0.9, label=text.name(setup))
+            bars = axes.barh(
+                places, [case.events_per_second for case in setup.cases], 0.9, label=text.name(setup)
+            )
             labels = [
                 f"{case.us_per_event:,.2f} µs, {case.share_of_peak:.0%} of peak" for case in setup.cases
             ]
             axes.bar_label(bars, labels, padding=4)
         axes.set_yticks(np.arange(len(packets)) * (count + 0.5) + (count - 1) / 2, packets)
-        axes.set(xlabel="µs per event", ylabel="packet")
+        axes.set(xlabel="events a second", ylabel="packet")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.margins(x=0.3)
         axes.invert_yaxis()
         figure.legend(loc="outside upper center", ncols=min(4, count))

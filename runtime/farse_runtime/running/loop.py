@@ -31,7 +31,7 @@ class Tally:
     strays: int = 0
     late: int = 0
     resets: int = 0
-    work: Counter[str] = field(default_factory=Counter)  # FLOPs by where they ran
+    work: Counter[str] | None = None  # FLOPs by where they ran, if there is more than one such site
     windows: Counter[str | None] | None = None  # by prediction; None is a window with no result
     stable: bool | None = None  # whether a stable answer came, if the run was to end at one
     stopped_by: int | None = None  # a signal's number
@@ -40,7 +40,8 @@ class Tally:
     def take_counts(self, stream: Stream) -> None:
         """Call it once before each reset of the stream, and at the end."""
         self.strays, self.late = self.strays + stream.dropped, self.late + stream.late
-        self.work.update(stream.work)
+        if self.work is not None:
+            self.work.update(stream.work)
 
 
 @contextmanager
@@ -75,7 +76,7 @@ def run(
 
     With `min_stability`, the run or each window ends at its first answer that is so stable.
     """
-    stream = model.stream()
+    stream, tally.work = model.stream(), Counter() if len(model.sites) > 1 else None
     if min_stability is not None:
         stream.flush().until_stable(min_stability)  # A model with no such score is refused before any input.
     if window_us is not None:

@@ -68,7 +68,7 @@ def _figures(model: Model, tally: Tally, overflowed: int, live: bool) -> Iterato
         each, pace = tally.seconds / tally.events * 1e6, tally.duration_us / 1e6 / tally.seconds
         speed = f"{each:.2f} µs per event, {pace:.3g}x real time"
         yield "Time", f"{tally.seconds:.3f} s" + (" with waits for input" if live else "") + f": {speed}"
-    sites = describe_work(tally.work) or [f"{model.backend}, {model.device}, {model.precision}"]
+    sites = describe_work(tally.work) if tally.work else model.sites
     yield "Ran on", f"{sites[0]}, {model.threads} thread(s)"
     yield from (("", site) for site in sites[1:])
     yield model.network.behaviour(whole_sample=tally.windows is not None)

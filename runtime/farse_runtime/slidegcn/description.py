@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Annotated, Literal, Self
 
 import pydantic
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from farse_runtime.network.description import MAX_WIDTH, Description
 from farse_runtime.size import MAX_SIDE
@@ -25,7 +25,7 @@ Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 class SlideDescription(Description):
     family: Literal["slidegcn"]
     task: Literal["classification"] | None = None
-    features: Literal["nvs", "evs"]
+    features: Annotated[Literal["nvs", "evs"], BeforeValidator(lambda name: str(name).lower())]
     us_per_pixel: int = Field(ge=1, le=MAX_MICROSECONDS)  # the time that counts as far as one pixel
     radius: float = Field(5, gt=1, le=32)
     max_degree: int = Field(30, ge=1, le=256)
