@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from farse_export import weights
 from farse_export.weights import Trained
 from farse_export.weights_file import RUN_WEIGHTS, load_weights
-from farse_export.writer import ExportReport, write_bundle
 from farse_models import shipped
 from farse_runtime.network.families import build_network
 from farse_runtime.network.network import Network
 from farse_runtime.network.yaml_file import read_description
 
 if TYPE_CHECKING:
+    from farse_export.writer import ExportReport
     from farse_training.module import EventModule
 
 
@@ -30,7 +30,7 @@ def export(
     precision: str = "fp32",
     rows: Sequence[int] = (),
     random_weights: bool = False,
-) -> ExportReport:
+) -> "ExportReport":
     """Write `model` as a bundle at `path`, after checking every layer against a float64 reference.
 
     `model` is a shipped model's name, a training run or one of its files, a module of ours, or the authors'
@@ -38,6 +38,8 @@ def export(
     `sensor`, `classes`, a FARSE-CNN's `dropout_rule` and a SlideGCN's `tick_us` override the model's own.
     `precision` is that of the weights, "fp32" or "fp16". `rows` adds static graphs with those row counts.
     """
+    from farse_export.writer import write_bundle  # imports onnx and Numba, which `find_model` does without
+
     found = find_model(
         model, config, sensor=sensor, classes=classes, dropout_rule=dropout_rule, tick_us=tick_us
     )

@@ -230,12 +230,16 @@ def test_a_device_that_fails_in_mid_stream_gives_one_line(classifier, events, tm
     assert "SIM could not run farsecnn.0.project0" in result.stderr
 
 
-def test_verify_needs_no_torch(classifier):
+@pytest.mark.parametrize(
+    ("command", "word"), [(["verify"], "Passed"), (["eval", "--data", "shapes:2"], "mAP")]
+)
+def test_a_device_needs_no_torch_to_be_checked(command, word, tmp_path):
+    fd.export("farse-shapes", tmp_path)
     program = "import sys; sys.modules['torch'] = None; from farse_deploy.cli import main; main()"
     result = subprocess.run(
-        [sys.executable, "-c", program, "verify", classifier], capture_output=True, text=True
+        [sys.executable, "-c", program, *command, tmp_path], capture_output=True, text=True
     )
-    assert "Passed" in result.stdout, result.stderr
+    assert word in result.stdout, result.stderr
 
 
 def test_a_snapshot_moves_between_static_and_native(tmp_path, events):

@@ -121,6 +121,6 @@ def test_a_wrong_name_or_a_missing_extra_is_refused_before_any_work(tmp_path):
     program = "import sys; sys.modules['av'] = None; from farse_deploy.cli import main; main()"
     command = [sys.executable, "-c", program, "demo", "--video", "out.gif"]
     assert (
-        'pip install ".[pictures]"'
+        'pip install "farse-deploy[pictures]"'
         in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     )

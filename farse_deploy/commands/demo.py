@@ -10,9 +10,9 @@ from farse_deploy.commands import options
 @click.command()
 @options.video
 def demo(video: Path | None) -> None:
-    """Export a small trained detector, and stream a generated scene through it.
+    """Detect shapes in a generated scene.
 
-    It needs no download and no PyTorch.
+    It exports a small trained detector and streams the scene through it, with no download and no PyTorch.
 
     \b
     Examples:

@@ -26,7 +26,9 @@ def evaluate(
     json_path: str | None,
     plot: Path | None,
 ) -> None:
-    """Score BUNDLE on a data set's test part, through the deployed runtime.
+    """Score BUNDLE on a data set.
+
+    It runs the set's test part through the deployed runtime.
 
     \b
     Example:

@@ -27,9 +27,10 @@ def inspect(
     json_path: str | None,
     **reading: Any,
 ) -> None:
-    """Show a network layer by layer, and with INPUT what each layer does with it.
+    """Show a network layer by layer.
 
-    In place of BUNDLE it takes whatever export takes, and a network with no weights too.
+    With INPUT it adds what each layer does with that recording. In place of BUNDLE it takes whatever export
+    takes, and a network with no weights too.
 
     \b
     Examples:
@@ -48,11 +49,12 @@ def inspect(
     else:
         from farse_deploy.models import find_model
         from farse_export.weights import Trained, random_weights
-        from farse_export.writer import write_bundle
 
         found, precision, counts = find_model(model, config, sensor=sensor), "float32", None
         network = found.network if isinstance(found, Trained) else found
         if source:
+            from farse_export.writer import write_bundle
+
             with tempfile.TemporaryDirectory() as folder:
                 trained = found if isinstance(found, Trained) else random_weights(network)
                 counts = _count(write_bundle(trained, Path(folder, "bundle")).path, source, reading)

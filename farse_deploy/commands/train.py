@@ -19,6 +19,7 @@ from farse_deploy.commands import options
 @click.option("--epochs", type=click.IntRange(min=1), help="Instead of the recipe's.")
 @click.option("--init", metavar="MODEL", help="Start from these weights.")
 @options.config
+@options.sensor
 @click.option(
     "--device", type=click.Choice(["CPU", "CUDA"], case_sensitive=False), default="CPU", show_default=True
 )
@@ -43,11 +44,14 @@ def train(
     epochs: int | None,
     init: str | None,
     config: str | None,
+    sensor: str | None,
     device: str,
     processes: int,
     machines: int,
 ) -> None:
-    """Train a network by RECIPE, a YAML file or the name of a shipped one.
+    """Train a network by RECIPE.
+
+    RECIPE is a YAML file, or a shipped one such as ncars or slidegcn-ncars.
 
     \b
     Examples:
@@ -58,12 +62,14 @@ def train(
     from farse_export.weights import Trained
     from farse_training import trainer
     from farse_training.recipe import read_recipe
+    from farse_training.start import described
 
     steps, description = read_recipe(recipe)
     start = find_model(init, config) if init else None
     if start is not None and not isinstance(start, Trained):
         raise ValueError(f"--init needs trained weights, and {init} has none")
     steps = steps.model_copy(update={"epochs": epochs or steps.epochs})
+    description = described(steps, description, start).updated(sensor=sensor)
     hardware = trainer.Hardware(device, processes, machines)
     if result := trainer.train(steps, description, data, Path(folder), start, hardware):
         click.echo(result)

@@ -37,7 +37,9 @@ def tune(
     count: int,
     **reading: Any,
 ) -> None:
-    """Find the fastest backend and device for each layer of BUNDLE, and write that placement.
+    """Find the fastest backend and device for each layer.
+
+    It times BUNDLE on a recording or a generated scene, and writes a placement.
 
     \b
     Example:

@@ -72,7 +72,10 @@ class Bundle:
         self.path = Path(path)
         if not (self.path / MANIFEST).is_file():
             problem = f"it has no {MANIFEST}" if self.path.is_dir() else "there is no such folder"
-            raise ValueError(f"{self.path} is not a bundle: {problem}. `farse-deploy export` makes one")
+            raise ValueError(
+                f"{self.path} is not a bundle: {problem}. "
+                "To make one from a model or a training run: farse-deploy export MODEL -o BUNDLE"
+            )
         with self.parsing(MANIFEST):
             if (self.path / MANIFEST).stat().st_size > _MAX_MANIFEST_BYTES:
                 raise ValueError(f"it is larger than {_MAX_MANIFEST_BYTES // 2**20} MiB")

@@ -10,7 +10,5 @@ def needing(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ValueError(
-            f"{purpose} needs {error.name}, from the {extra} extra: "
-            f'in the farse-deploy folder, run pip install ".[{extra}]"'
-        ) from None
+        command = f'pip install "farse-deploy[{extra}]"'
+        raise ValueError(f"{purpose} needs {error.name}, from the {extra} extra: {command}") from None

@@ -1,6 +1,1 @@
-"""Everything that needs PyTorch."""
-
-from farse_runtime.extras import needing
-
-with needing("train", "training, evaluating or reading a checkpoint"):
-    import torch  # noqa: F401
+"""Data sets, scores and training. Only training and checkpoints need PyTorch, which is slow to import."""

@@ -6,13 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from farse_export.weights import Trained
 from farse_export.weights_file import read_described
+from farse_runtime.extras import needing
 from farse_runtime.network.description import Description
 from farse_runtime.network.families import build_network
 from farse_training.farsecnn.authors import from_authors
+
+with needing("train", "reading a checkpoint"):
+    import torch
 
 
 def read_checkpoint(path: Path, description: Description | None, overrides: dict[str, Any]) -> Trained:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from farse_training.recipe import Recipe
 from farse_training.schedule import Schedule
 
 _CANDIDATES = 4096
+_SETTLING = 512  # samples
 _SAMPLES = "number of training samples"
 
 
@@ -88,16 +90,7 @@ class Learner(LightningModule):
         ]
 
     def training_step(self, batch: list[tuple[int, np.random.Generator]], batch_idx: int) -> Tensor:
-        samples = [
-            augment(
-                self._matchers[0].load(self._train.entries[index]),
-                self.recipe.augment,
-                self.network.sensor,
-                generator,
-            )
-            for index, generator in batch
-        ]
-        loss = self._loss(samples, [generator for _, generator in batch])
+        loss = self._batch_loss(self.learning, batch)
         if not loss.isfinite():
             raise ValueError(
                 f"the loss is {loss.item()} at step {self.global_step}: "
@@ -105,6 +98,22 @@ class Learner(LightningModule):
             )
         self.losses.append(loss.item())
         return loss
+
+    @torch.no_grad()
+    def settle_statistics(self) -> None:
+        """Take the model's normalization statistics anew, as running ones lag behind the weights.
+
+        Every process takes the same samples, so all get the same model.
+        """
+        if not list(self.model.buffers()):
+            return
+        batches = self.schedule.micro_batches(self.current_epoch, 0)
+        for weight, learning in zip(self.model.parameters(), self.learning.parameters(), strict=True):
+            weight.requires_grad_(learning.requires_grad)
+        for number, batch in enumerate(islice(batches, -(-_SETTLING // self.schedule.micro_batch)), 1):
+            self.model.momentum = 1 / number
+            self._batch_loss(self.model, batch)
+        self.model.requires_grad_(False)
 
     def validate(self) -> float | None:
         """The score that `measure` names. Each process takes its part of the samples."""
@@ -121,14 +130,24 @@ class Learner(LightningModule):
     def measure(self) -> str:
         return "mAP" if self.network.box_grid else "accuracy"
 
-    def _loss(self, samples: list[Sample], generators: list[np.random.Generator]) -> Tensor:
+    def _batch_loss(self, module: EventModule, batch: list[tuple[int, np.random.Generator]]) -> Tensor:
+        load, entries = self._matchers[0].load, self._train.entries
+        samples = [
+            augment(load(entries[index]), self.recipe.augment, self.network.sensor, generator)
+            for index, generator in batch
+        ]
+        return self._loss(module, samples, [generator for _, generator in batch])
+
+    def _loss(
+        self, module: EventModule, samples: list[Sample], generators: list[np.random.Generator]
+    ) -> Tensor:
         starts = {}
         if init := self.recipe.state_init:
             starts["states"] = [
                 None if each.random() < init.fresh_share else self._states[each.integers(len(self._states))]
                 for each in generators
             ]
-        answers = self.learning([sample.events for sample in samples], **starts)
+        answers = module([sample.events for sample in samples], **starts)
         return batch_loss(answers, samples, self.network, self.recipe)
 
     def _judge(self, sample: Sample) -> Any:

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from farse_export.weights import Trained
 from farse_runtime.compiled.arrays import Longs
 from farse_runtime.events.rules import Events, check_extent
+from farse_runtime.extras import needing
 from farse_runtime.network.families import family_module
 from farse_runtime.network.network import Network
 from farse_runtime.output import Output
+
+with needing("train", "a PyTorch module"):
+    import torch
+    from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Answers:
 
 class EventModule(nn.Module):
     """A network's tensors, named as in a weights file. Use one module from one thread at a time."""
+
+    momentum = 0.1  # the share of a batch in the running statistics of any normalization
 
     def __init__(self, trained: Trained) -> None:
         super().__init__()

@@ -52,6 +52,11 @@ class Schedule:
     def epoch_rounds(self) -> int:
         return -(-self.epoch_steps // self.recipe.checkpoint_steps)
 
+    @property
+    def warm_up(self) -> int:
+        """In steps."""
+        return self.recipe.warm_up_steps + self.recipe.warm_up_epochs * self.epoch_steps
+
     def steps_of(self, round: int) -> range:
         start, stop = (number * self.epoch_steps // self.epoch_rounds for number in (round, round + 1))
         return range(start, stop)
@@ -70,7 +75,7 @@ class Schedule:
 
     def rate_factor(self, step: int) -> float:
         recipe = self.recipe
-        warmth = min(1, (step + 1) / (recipe.warm_up_steps + recipe.warm_up_epochs * self.epoch_steps + 1))
+        warmth = min(1, (step + 1) / (self.warm_up + 1))
         if recipe.decay_power:
             return warmth * max(0, 1 - step / (recipe.epochs * self.epoch_steps)) ** recipe.decay_power
         period = (recipe.restart_epochs or recipe.epochs) * self.epoch_steps

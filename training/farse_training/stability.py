@@ -24,8 +24,10 @@ class StabilityLearner(Learner):
     def measure(self) -> str:
         return "accuracy of the stability score"
 
-    def _loss(self, samples: list[Sample], generators: list[np.random.Generator]) -> Tensor:
-        logits, labels = self._scores(self.learning, samples, [each.random() for each in generators])
+    def _loss(
+        self, module: EventModule, samples: list[Sample], generators: list[np.random.Generator]
+    ) -> Tensor:
+        logits, labels = self._scores(module, samples, [each.random() for each in generators])
         return functional.binary_cross_entropy_with_logits(logits, labels.to(logits), reduction="sum") / max(
             1, len(labels)
         )

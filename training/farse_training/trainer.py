@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from tqdm import tqdm
 
 from farse_export.weights import Trained
@@ -20,18 +19,19 @@ from farse_runtime.atomic import atomic_file
 from farse_runtime.extras import needing
 from farse_runtime.network.description import Description
 from farse_runtime.network.families import build_network
-from farse_training.checkpoint import load_checkpoint
 from farse_training.data.layouts import open_for_training
 from farse_training.recipe import Recipe
 from farse_training.schedule import Schedule
-from farse_training.start import class_names, described, starting_module
 
 with needing("train", "training"):
+    import torch
     from lightning.pytorch import Callback, Trainer
     from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+    from farse_training.checkpoint import load_checkpoint
     from farse_training.learner import Learner
     from farse_training.stability import StabilityLearner
+    from farse_training.start import class_names, starting_module
 
 CHECKPOINT, LOG = "last.ckpt", "log.csv"
 _COLUMNS = "epoch", "step", "loss", "validation", "seconds"
@@ -46,7 +46,7 @@ class Hardware:
 
 def train(
     recipe: Recipe,
-    description: Description | None,
+    description: Description,
     data: str,
     folder: Path,
     init: Trained | None,
@@ -57,7 +57,6 @@ def train(
         raise ValueError(
             f"{hardware.processes} CUDA device(s) are needed, but PyTorch sees {torch.cuda.device_count()}"
         )
-    description = described(recipe, description, init)
     training, validation = open_for_training(data, description.sensor, recipe.validation_share)
     network = build_network(
         description.updated(
@@ -68,6 +67,9 @@ def train(
     )
     module = starting_module(network, recipe.seed, init)
     schedule = Schedule(recipe, len(training.entries), hardware.processes * hardware.machines)
+    if (steps := recipe.epochs * schedule.epoch_steps) < 2 * schedule.warm_up:
+        message = f"this run has only {steps} steps, and its warm-up takes {schedule.warm_up}: raise --epochs"
+        warnings.warn(message, stacklevel=1)
     learner = (StabilityLearner if recipe.stability else Learner)(module, schedule, training, validation)
     resuming = _check_folder(folder, learner)
 
@@ -164,6 +166,8 @@ class _Keeper(Callback):
                 torch.tensor(np.mean(learner.losses), device=learner.device), reduce_op="mean"
             )
         )
+        if not rest:
+            learner.settle_statistics()
         found = None if rest else learner.validate()
         improved = not rest and (found is None or found >= learner.best)
         if improved and found is not None:

@@ -34,7 +34,8 @@ class Matcher:
             check_extent(sample.events, self._sensor)
         except ValueError as error:
             raise ValueError(
-                f"{entry.name}: {str(error).partition(':')[0]}; give the network a larger `sensor`"
+                f"{entry.name}: {str(error).partition(':')[0]}; "
+                "give the network a larger `sensor`, or pass --sensor to train or export"
             ) from None
         if sample.label >= 0:
             return replace(sample, label=self._labels[sample.label])

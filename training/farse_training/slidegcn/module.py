@@ -60,7 +60,13 @@ class SlideGCN(EventModule):
         learning = self.training and norm.weight.requires_grad and len(x) > 1
         statistics = norm.running_mean, norm.running_var
         return functional.batch_norm(
-            functional.elu(x, inplace=True), *statistics, norm.weight, norm.bias, learning, eps=NORM_EPSILON
+            functional.elu(x, inplace=True),
+            *statistics,
+            norm.weight,
+            norm.bias,
+            learning,
+            self.momentum,
+            NORM_EPSILON,
         )
 
 
