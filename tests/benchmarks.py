@@ -20,7 +20,8 @@ import farse_deploy as fd
 from farse_runtime.events.rules import concatenate
 from farse_runtime.events.scenes import generate_scene
 from farse_runtime.size import Size
-from simulated import HalfPrecision, install
+from half_cells import QuickHalfPrecision
+from simulated import install
 from support import COMMAND, random_events, save_events
 
 
@@ -252,7 +253,7 @@ def sliding(model, recording):
 @click.option("--millions", default=10)
 def half(model, data, recording, millions):
     """What float16 weights do, and what float16 arithmetic and state do too, emulated."""
-    install(HalfPrecision, pytest.MonkeyPatch())
+    install(QuickHalfPrecision, pytest.MonkeyPatch())
     with tempfile.TemporaryDirectory() as folder:
         full, halved = (
             fd.export(model, Path(folder, name), precision=name).path for name in ("fp32", "fp16")

@@ -20,6 +20,7 @@ from farse_runtime.backends.onnxruntime import open_session
 from farse_runtime.backends.openvino import RUNTIME, device_settings
 from farse_runtime.backends.runtime import Runtime
 from farse_runtime.bundle import Bundle
+from half_cells import QuickHalfPrecision
 from simulated import Accelerator, HalfPrecision, install
 from support import (
     CLASSIFIER,
@@ -185,6 +186,20 @@ def test_half_arithmetic_is_named_and_passes_its_own_tolerance(description, tmp_
     assert 1e-4 < max(layer["error"] for layer in report["layers"]) < report["tolerance"]
     summary = cli("run", bundle, save_events(tmp_path / "in.npz", events[:200]), "--device", "SIM").stdout
     assert "simulated, SIM, float16" in summary
+
+
+def test_the_benchmarks_emulation_rounds_as_the_graphs_do_operation_by_operation(classifier):
+    bundle = Bundle(classifier)
+    for graph in bundle.network.graphs:
+        results = []
+        for runtime in HalfPrecision, QuickHalfPrecision:
+            bound, generator = runtime(bundle, "SIM", 1).bind(graph, ()), np.random.default_rng(0)
+            for name in graph.inputs:
+                bound.buffers[name][:] = generator.standard_normal(bound.buffers[name].shape)
+            bound.call(100)
+            results.append(np.hstack([bound.buffers[name][:100] for name in graph.outputs]))
+        assert np.mean(results[0] == results[1]) > 0.98
+        np.testing.assert_allclose(*results, rtol=4e-3, atol=2e-3)
 
 
 @pytest.mark.parametrize("kind", ["classifier", "detector"])

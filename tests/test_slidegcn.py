@@ -119,6 +119,7 @@ def test_step_and_flush(bundle, events):
         model.predict(few),
     )
     assert not len(stream.flush())
+    assert fd.load(bundle, threads=2).threads == 1
     stream.step(few["t"][-1], 1, 1, 1)
     assert stream.flush().t.tolist() == [few["t"][-1]]
 

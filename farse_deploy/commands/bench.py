@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 
 @click.command()
@@ -82,16 +82,16 @@ def bench(
 
     opened = Bundle(bundle)
     reading = {name: given.pop(name) for name in ("fit", "input_sensor", "columns", "time_unit")}
-    events = options.timed_events(source, opened.network.sensor, count, reading)
+    events = console.timed_events(source, opened.network.sensor, count, reading)
     settings = measuring.Settings(backlog=bool(report), **given)
-    found = measuring.bench(opened, events, source or "a generated scene", settings, options.say)
+    found = measuring.bench(opened, events, source or "a generated scene", settings, console.say)
 
-    options.report(render(found, all_layers), asdict(found) | {"reading": reading}, json_path)
+    console.report(render(found, all_layers), asdict(found) | {"reading": reading}, json_path)
     if report:
         from farse_runtime.pictures.page import write_page
 
         write_page(found, report)
     for failure in found.failures:
-        options.say(f"Limit missed: {failure}")
+        console.say(f"Limit missed: {failure}")
     if found.failures:
-        raise SystemExit(options.CHECK_FAILED)
+        raise SystemExit(console.CHECK_FAILED)

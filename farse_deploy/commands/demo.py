@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 import farse_deploy as fd
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 
 @click.command()
@@ -21,10 +21,10 @@ def demo(video: Path | None) -> None:
     """
     from farse_runtime.running.demo import demonstrate
 
-    options.say("Exporting farse-shapes...")
+    console.say("Exporting farse-shapes...")
     with tempfile.TemporaryDirectory() as folder:
         report = fd.export("farse-shapes", Path(folder, "bundle"))
-        options.say(f"Every layer matches the float64 reference to {report.worst.error:.1e} of its scale.")
+        console.say(f"Every layer matches the float64 reference to {report.worst.error:.1e} of its scale.")
         model = fd.load(report.path)
     if not video:
         click.echo(demonstrate(model))

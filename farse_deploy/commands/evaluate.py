@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 import farse_deploy as fd
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 
 @click.command("eval")
@@ -39,7 +39,7 @@ def evaluate(
 
     model = fd.load(bundle, backend, device, placement=placement)
     evaluation = scoring.evaluate(model, open_data(data, "test", model.sensor), threads)
-    options.report(scoring.render(evaluation), asdict(evaluation), json_path)
+    console.report(scoring.render(evaluation), asdict(evaluation), json_path)
     if plot:
         from farse_training import plots
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import farse_deploy as fd
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 _LOOK_AHEAD = """\
 These weights use the Temporal Dropout rule whole-sample, which looks ahead. predict and --window-ms keep it.
@@ -52,7 +52,7 @@ def export(model: str, classes: str | None, **given: Any) -> None:
       farse-deploy export farse-yolo --random-weights -o yolo
       farse-deploy export farse-ncars --precision fp16 --rows 1 --rows 64 --rows 1024 -o cars-npu
     """
-    options.say(f"Exporting {model} and checking each layer...")
+    console.say(f"Exporting {model} and checking each layer...")
     names = None if classes is None else [name.strip() for name in classes.split(",")]
     report = fd.export(model, classes=names, **given)
     network, worst = report.network, report.worst

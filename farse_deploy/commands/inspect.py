@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import farse_deploy as fd
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 if TYPE_CHECKING:
     from farse_runtime.engine import LayerCount
@@ -59,14 +59,14 @@ def inspect(
                 trained = found if isinstance(found, Trained) else random_weights(network)
                 counts = _count(write_bundle(trained, Path(folder, "bundle")).path, source, reading)
     facts = anatomy.examine(network, precision, counts)
-    options.report(anatomy.render(facts), asdict(facts), json_path)
+    console.report(anatomy.render(facts), asdict(facts), json_path)
 
 
 def _count(bundle: Path, source: str, reading: dict[str, Any]) -> "list[LayerCount]":
     model = fd.load(bundle)
     stream = model.stream()
     with fd.read_events(source, sensor=model.sensor, **reading) as recording:
-        for packet in options.with_progress(recording):
+        for packet in console.with_progress(recording):
             stream.push(packet)
     stream.flush()
     return stream.layers

@@ -1,21 +1,15 @@
 """Options that several commands share, so that they are spelt alike."""
 
-import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from farse_runtime.atomic import atomic_file, check_folder
+from farse_runtime.atomic import check_folder
 from farse_runtime.backends import BACKENDS
-
-if TYPE_CHECKING:
-    from farse_runtime.events.reading import Recording
-    from farse_runtime.events.rules import Events
-    from farse_runtime.size import Size
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -30,7 +24,6 @@ class _Positive(click.FloatRange):
         return number
 
 
-CHECK_FAILED = 3  # the exit status; 1 is for bad input, and 2 for bad usage
 POSITIVE = _Positive(min=0, min_open=True)
 BACKEND = click.Choice(list(BACKENDS), case_sensitive=False)
 THREADS = click.IntRange(min=1)
@@ -82,17 +75,6 @@ def picture(flag: str, suffixes: tuple[str, ...], help: str) -> Callable[[Comman
 video = picture("--video", (".gif", ".mp4"), "Draw the events and answers")
 
 
-def check_apart(output: str | None, source: str | None) -> None:
-    if (
-        output
-        and source
-        and Path(output).exists()
-        and Path(source).exists()
-        and Path(output).samefile(source)
-    ):
-        raise ValueError(f"the output {output} is the input: choose another name")
-
-
 json_path = click.option(
     "--json",
     "json_path",
@@ -118,43 +100,3 @@ def reading(command: Command) -> Command:
     for option in reversed(_READING):
         command = option(command)
     return command
-
-
-def timed_events(source: str | None, sensor: "Size", count: int, reading: dict[str, Any]) -> "Events":
-    """The start of a recording, or of a generated scene."""
-    from farse_runtime.events.reading import read_events
-    from farse_runtime.events.rules import first_events
-    from farse_runtime.events.scenes import generate_scene
-
-    if source is None:
-        return generate_scene(sensor, 10 * count, count).events
-    with read_events(source, sensor=sensor, **reading) as recording:
-        events = first_events(recording, count)[:count]
-    if not len(events):
-        raise ValueError(f"{source} has no events to time")
-    return events
-
-
-def with_progress(recording: "Recording") -> Iterator["Events"]:
-    """A bar on standard error, if that is a terminal."""
-    from tqdm import tqdm
-
-    with tqdm(unit=" events", unit_scale=True, leave=False, delay=0.3, disable=None) as bar:
-        for packet in recording:
-            yield packet
-            if total := recording.estimated_events:
-                bar.total = max(total, bar.n + len(packet))
-            bar.update(len(packet))
-
-
-def say(message: str) -> None:
-    click.echo(message, err=True)
-
-
-def report(text: str, figures: dict[str, Any], json_path: str | None) -> None:
-    click.echo(text, err=json_path == "-")
-    if json_path == "-":
-        click.echo(json.dumps(figures, indent=2))
-    elif json_path:
-        with atomic_file(Path(json_path)) as target:
-            target.file.write(json.dumps(figures, indent=2).encode() + b"\n")

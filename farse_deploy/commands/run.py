@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import farse_deploy as fd
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -44,7 +44,7 @@ _SIGNALLED = 128
 @options.video
 @click.option(
     "--frame-ms",
-    type=click.FloatRange(0.001, 1e9),
+    type=options.POSITIVE,
     default=20,
     show_default=True,
     help="The events of one frame.",
@@ -83,13 +83,13 @@ def run(
     from farse_runtime.running.destination import STDOUT, open_results
     from farse_runtime.running.summary import summarize
 
-    options.check_apart(output, source)
+    console.check_apart(output, source)
     model = fd.load(bundle, backend, device, threads, placement)
     tally = loop.Tally()
     with fd.read_events(source, sensor=model.sensor, **reading) as recording:
         output = output or (STDOUT if recording.live else None)
         window_us = None if window_ms is None else round(window_ms * 1000)
-        packets: Iterable[Events] = recording if output == STDOUT else options.with_progress(recording)
+        packets: Iterable[Events] = recording if output == STDOUT else console.with_progress(recording)
         with loop.stopping_on_signals(tally), ExitStack() as files:
             writers = []
             if video:

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 
 @click.command()
@@ -52,9 +52,9 @@ def tune(
     from farse_runtime.measure.feeds import make_feed
 
     opened = Bundle(bundle)
-    options.check_apart(output, source)
-    feed = make_feed(packet, options.timed_events(source, opened.network.sensor, count, reading))
-    found = tuning.tune(opened, feed, devices, threads, seconds, options.say)
+    console.check_apart(output, source)
+    feed = make_feed(packet, console.timed_events(source, opened.network.sensor, count, reading))
+    found = tuning.tune(opened, feed, devices, threads, seconds, console.say)
     path = Path(output or f"{opened.path.resolve()}.placement.yaml")
     write_placement(path, opened.network, found.placement)
     click.echo(f"{tuning.render(found, feed.name)}\nWrote {path}. Use it with --placement")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from farse_deploy.commands import options
+from farse_deploy.commands import console, options
 
 
 @click.command()
@@ -33,6 +33,6 @@ def verify(
     figures: dict[str, Any] = asdict(verdict) | {"passed": not verdict.failures}
     for layer in figures["layers"]:  # JSON has no infinity.
         layer["error"] = layer["error"] if math.isfinite(layer["error"]) else None
-    options.report(checking.render(verdict), figures, json_path)
+    console.report(checking.render(verdict), figures, json_path)
     if verdict.failures:
-        raise SystemExit(options.CHECK_FAILED)
+        raise SystemExit(console.CHECK_FAILED)

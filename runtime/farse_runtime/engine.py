@@ -36,7 +36,10 @@ class LayerCount:
 
 
 class Engine(ABC):
-    """A family's `engine` module makes one with `new_engine`, and its native weights with `pack_layer`."""
+    """A family's `engine` module makes one with `new_engine`, and its native weights with `pack_layer`.
+
+    Its `NATIVE_THREADS` says whether a stream can use more than one.
+    """
 
     # If set, the engine runs layer by layer on one thread, and reports each piece of work.
     observer: Observer | None = None

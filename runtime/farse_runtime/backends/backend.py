@@ -52,6 +52,8 @@ class Backend:
             raise ValueError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
         self.bundle, self.placement, self.threads, self._rows = bundle, placement, threads, rows
         self._family = family_module("farse_runtime", bundle.network.description.family, "engine")
+        if not (placement or self._family.NATIVE_THREADS):
+            self.threads = 1
         self._runtimes: dict[tuple[str, str], Runtime] = like._runtimes if like else {}
         self._packed: dict[str, Any] = like._packed if like else {}
         self.weights: dict[str, Any] = {}  # for the layers that run natively, at least at times

@@ -26,6 +26,8 @@ from farse_runtime.network.layers import Layer
 from farse_runtime.output import Output, join
 from farse_runtime.snapshot import take
 
+NATIVE_THREADS = True
+
 
 def pack_layer(layer: Layer, constants: list[list[Matrix]]) -> Weights:
     if not isinstance(layer, Conv):

@@ -178,7 +178,7 @@ def _measure_setup(
         backend,
         model.device,
         model.precision,
-        threads,
+        model.threads,
         load_s,
         first_result_s,
         *memory,

@@ -45,7 +45,7 @@ def tune(
     feed = replace(feed, calls=feed.calls[:calls], sizes=feed.sizes[:calls])  # the same work for every trial
     native_us = _time_layers(native, feed, seconds)
     best_us, chosen = dict(native_us), {}
-    for place in _candidates(native, devices, say):
+    for place in _candidates(native, threads, devices, say):
         hopeful = list(native_us)
         for min_rows in _MIN_ROWS:
             say(f"{place.backend} on {place.device}: timing calls of {min_rows} rows or more")
@@ -84,7 +84,9 @@ def render(tuning: Tuning, packet: str) -> str:
     return "\n".join([table(title, header, rows, 2), "", verdict, *describe_work(tuning.placed.work)])
 
 
-def _candidates(native: Backend, devices: tuple[str, ...], say: Callable[[str], None]) -> list[Place]:
+def _candidates(
+    native: Backend, threads: int, devices: tuple[str, ...], say: Callable[[str], None]
+) -> list[Place]:
     """A device that gives wrong answers is left out, however fast it is."""
     bundle, present = native.bundle, [each for each in list_devices() if each.backend != NATIVE]
     places = [Place(backend=each.backend, device=each.name) for each in present]
@@ -98,7 +100,7 @@ def _candidates(native: Backend, devices: tuple[str, ...], say: Callable[[str], 
         title, placement = f"{place.backend} on {place.device}", everywhere(bundle.network, place)
         say(f"{title}: checking its answers")
         try:
-            (site,) = Backend(bundle, placement, native.threads, native).sites
+            (site,) = Backend(bundle, placement, threads, native).sites
         except ValueError as error:
             if devices:
                 raise

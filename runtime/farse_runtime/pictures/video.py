@@ -50,7 +50,8 @@ class Film:
             if packet["t"][-1] < newest - MAX_LATE_US:  # the clock has jumped back
                 self.finish()
                 packet = packet[np.argmin(packet["t"]) :]
-            elif newest - self._lag_us >= self._frame_end(self._events[0]["t"][0]):
+            elif newest - 2 * self._lag_us >= self._frame_end(self._events[0]["t"][0]):
+                # Waiting twice the lag draws half of what is kept, so nothing is copied again and again.
                 self._draw(newest - self._lag_us)
         self._start = int(packet["t"][0]) if self._start is None else self._start
         self._events.append(packet)
@@ -92,7 +93,7 @@ def open_video(path: Path, network: Network, frame_ms: float, lag_us: int = 0) -
             picture: Any = painter.draw(events, answer, seconds), colours
             container.mux(track.encode(av.VideoFrame.from_ndarray(picture, "pal8")))
 
-        film = Film(network, round(frame_ms * 1000), lag_us, show)
+        film = Film(network, max(1, round(frame_ms * 1000)), lag_us, show)
         yield film
         film.finish()
         container.mux(track.encode())

@@ -26,6 +26,8 @@ from farse_runtime.slidegcn.state import MAX_NODES, State
 from farse_runtime.slidegcn.window import take_tick
 from farse_runtime.snapshot import check_range, take
 
+NATIVE_THREADS = False  # Each tick needs the one before it.
+
 
 def pack_layer(layer: Layer, constants: list[list[Matrix]]) -> Weights:
     (tensors,), weights = constants, Weights()
@@ -108,10 +110,8 @@ class _SlideEngine(Engine):
         stages, events = self._state.stages, self._state.window.end - self._first
         counts = []
         for index, (layer, stage) in enumerate(zip(self._network.layers, stages, strict=True)):
-            fed, placed = (
-                stages[layer.source],
-                [self._placed_counts[index, name] for name in ("nodes", "edges")],
-            )
+            fed = stages[layer.source]
+            placed = [self._placed_counts[index, name] for name in ("nodes", "edges")]
             counted = fed if isinstance(layer, VoxelPool) else stage
             counts.append(
                 LayerCount(
