@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from support import SHARED, cli, needs_shared
 
 
@@ -10,6 +12,7 @@ def test_farse_shapes_finds_shapes_in_unseen_scenes(tmp_path):
 
 
 @needs_shared
-def test_farse_ncars_takes_an_n_cars_file_as_it_is(tmp_path):
-    cli("export", "farse-ncars", "-o", tmp_path)
+@pytest.mark.parametrize("name", ["farse-ncars", "slidegcn-ncars"])
+def test_the_n_cars_models_take_a_file_as_it_is(name, tmp_path):
+    cli("export", name, "-o", tmp_path)
     assert "Prediction cars" in cli("run", tmp_path, SHARED / "formats/tonic_ncars.dat").stdout

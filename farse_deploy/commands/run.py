@@ -39,7 +39,7 @@ _SIGNALLED = 128
     "min_stability",
     type=click.FloatRange(0, 1),
     metavar="SCORE",
-    help="Stop at a SlideGCN's first answer with this stability, such as 0.9.",
+    help="Stop at a SlideGCN's first answer with this stability, such as 0.99.",
 )
 @options.video
 @click.option(
