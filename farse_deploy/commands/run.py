@@ -9,7 +9,7 @@ import farse_deploy as fd
 from farse_deploy.commands import console, options
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from farse_runtime.events.rules import Events
 
@@ -91,7 +91,7 @@ def run(
         window_us = None if window_ms is None else round(window_ms * 1000)
         packets: Iterable[Events] = recording if output == STDOUT else console.with_progress(recording)
         with loop.stopping_on_signals(tally), ExitStack() as files:
-            writers = []
+            writers: list[Callable[[fd.Output], None]] = []
             if video:
                 from farse_runtime.pictures.video import open_video
 
