@@ -111,4 +111,4 @@ def test_closing_the_reader_closes_the_camera(monkeypatch):
 
 def test_without_the_drivers_the_error_names_the_extra(classifier, monkeypatch):
     monkeypatch.setitem(sys.modules, "neuromorphic_drivers", None)
-    assert '".[camera]"' in cli("run", classifier, "camera", status=1).stderr
+    assert '"farse-deploy[camera]"' in cli("run", classifier, "camera", status=1).stderr
