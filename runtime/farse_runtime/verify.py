@@ -45,10 +45,10 @@ class Verdict:
         return [layer for layer in self.layers if layer.error > self.tolerance]
 
 
-def verify(bundle: Bundle, placement: Placement) -> Verdict:
+def verify(bundle: Bundle, placement: Placement, like: Backend | None = None) -> Verdict:
     """Even thin calls go to a layer's device. Each static size is its own program, and gets a replay."""
     placement = {name: place.model_copy(update={"min_rows": 1}) for name, place in placement.items()}
-    backend, probe = Backend(bundle, placement), dict(np.load(io.BytesIO(bundle.read(PROBE))))
+    backend, probe = Backend(bundle, placement, like=like), dict(np.load(io.BytesIO(bundle.read(PROBE))))
     sizes = sorted({rows for name in placement for rows in backend.static_rows(name)})
     variants = [Backend(bundle, placement, like=backend, rows=rows) for rows in sizes] or [backend]
     errors, outputs = zip(*(_replay(variant, probe) for variant in variants), strict=True)

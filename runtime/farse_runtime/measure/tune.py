@@ -60,9 +60,8 @@ def tune(
 
     # With Python between the layers, a sum of gains can still lose to the native backend's single call.
     say("Timing the whole network")
-    plain, placed = (
-        _time_whole(Backend(bundle, each, threads, native), feed, seconds) for each in ({}, chosen)
-    )
+    plain = _time_whole(native, feed, seconds)
+    placed = _time_whole(Backend(bundle, chosen, threads, native), feed, seconds) if chosen else plain
     if not chosen or _us(placed) * _GAIN >= _us(plain):
         return Tuning({}, native_us, native_us, plain, plain)
     return Tuning(chosen, native_us, best_us, plain, placed)
@@ -108,7 +107,7 @@ def _candidates(
             continue
         if site.precision == "float16" != bundle.manifest.precision and not devices:
             say(f"{title} is left out, as it computes in float16. To try it, pass --device {place.device}")
-        elif verify(bundle, placement).failures:
+        elif verify(bundle, placement, native).failures:
             say(f"{title} is left out, as it fails `farse-deploy verify`")
         else:
             kept.append(place)
