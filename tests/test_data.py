@@ -12,7 +12,8 @@ from farse_training.augment import augment
 from farse_training.data.layouts import open_data, open_for_training
 from farse_training.data.matching import Matcher
 from farse_training.data.sample import TRUE_BOX, Sample
-from farse_training.recipe import Augmentation
+from farse_training.decoys import maybe_decoy
+from farse_training.recipe import Augmentation, Decoys
 from support import CLASSIFIER, SENSOR, random_events, save_events, trained_at_random
 
 
@@ -178,6 +179,31 @@ def test_augmentation_keeps_events_on_the_sensor_and_in_their_box(seed, zoom, tr
         assert 0 <= moved.events[axis].min() <= moved.events[axis].max() < side
         assert (abs(moved.events[axis][1:3] + 0.5 - box[axis]) <= box[extent] / 2 + 0.5).all()
     assert events["x"].tolist() == [2, 10, 13, 29]
+
+
+@given(seed=st.integers(0, 999), width=st.integers(4, 32), height=st.integers(4, 24))
+def test_a_decoy_is_the_same_events_in_other_places_on_the_sensor(seed, width, height):
+    x, y = np.indices((width, height)).reshape(2, -1)
+    events = new_events(np.arange(len(x)), x + 32 - width, y + 24 - height, x % 2)
+    sample, how = Sample(events.copy(), label=1), Decoys(label="any", share=0.999999)
+    decoy = maybe_decoy(sample, how, 0, Size(*SENSOR), np.random.default_rng(seed))
+
+    places = decoy.events[["x", "y"]].tolist()
+    assert decoy.label == 0
+    assert places != events[["x", "y"]].tolist()
+    assert len(set(places)) == len(places)
+    assert all(0 <= x < 32 and 0 <= y < 24 for x, y in places)
+    assert decoy.events["p"].tolist() == events["p"][decoy.events["t"]].tolist()
+    assert len(places) == len(events) or width > 24
+    np.testing.assert_array_equal(sample.events, events)
+
+
+@pytest.mark.parametrize(("label", "share"), [(0, 0.6), (1, 0.2)])
+def test_decoys_come_at_the_share_asked_for(label, share):
+    sample, generator = Sample(random_events(20, SENSOR), label), np.random.default_rng(0)
+    how = Decoys(label="any", share=0.2, own_share=0.6)
+    drawn = [maybe_decoy(sample, how, 0, Size(*SENSOR), generator) for _ in range(1000)]
+    assert np.mean([each is not sample for each in drawn]) == pytest.approx(share, abs=0.05)
 
 
 def test_a_window_has_the_length_asked_for():

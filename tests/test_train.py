@@ -12,6 +12,7 @@ import yaml
 import farse_deploy as fd
 from farse_export.weights_file import load_weights
 from farse_models import recipes
+from farse_runtime.events.rules import new_events
 from farse_runtime.network.families import build_network
 from farse_runtime.size import Size
 from farse_training.data.layouts import open_data
@@ -98,6 +99,31 @@ def test_recognition_from_folders_learns(tmp_path):
             "3.0",
             "4.0",
         ]
+
+
+def test_decoys_teach_what_the_data_never_shows(tmp_path):
+    """Training has level lines and specks. Only as decoys does it see the upright lines of the test."""
+    generator = np.random.default_rng(0)
+    for split, name, width, height in (
+        ("train", "line", 20, 1),
+        ("train", "other", 1, 1),
+        ("test", "line", 20, 1),
+        ("test", "other", 1, 20),
+    ):
+        (folder := tmp_path / "data" / split / name).mkdir(parents=True)
+        for number in range(100):
+            x, y = (generator.integers(side, size=80) + generator.integers(12) for side in (width, height))
+            save_events(folder / f"{number}.npz", new_events(np.arange(80) * 100, x, y, 1))
+    path = recipe(tmp_path, epochs=12, validation_share=0, decoys={"label": "other", "share": 0.4})
+    cli("train", path, "--data", tmp_path / "data", "-o", tmp_path / "run")
+    assert scores(tmp_path, tmp_path / "data")["rules"][0]["scores"]["accuracy"] > 0.9
+
+
+def test_a_detector_takes_no_decoys(tmp_path):
+    network = NETWORK | {"farsecnn_layers": [conv(8, 8, stride=8)]}
+    path = recipe(tmp_path, network=network, decoys={"label": "disc"})
+    result = cli("train", path, "--data", "shapes:40", "-o", tmp_path / "run", status=1)
+    assert "for a classifier, not a detector" in result.stderr
 
 
 def test_gestures_learn_on_windows_and_hold_on_long_recordings(tmp_path):
@@ -229,6 +255,7 @@ def test_init_adapts_the_authors_checkpoint_and_eval_reports_both_rules(tmp_path
         ({"stability": {}}, [], "pass that as --init"),
         ({"stability": {}}, ["--init", "farse-ncars"], "for the family slidegcn"),
         ({"network": slide(sensor="32x24"), "state_init": {}}, [], "for the family farsecnn"),
+        ({"decoys": {"label": 7}}, [], "decoys count as '7', which is not among the classes"),
         ({}, ["--init", ROOT / "tests/format-1/training/run"], "does not fit"),
         ({}, ["--device", "cuda", "--processes", 99], "CUDA device"),
     ],
@@ -254,7 +281,7 @@ def test_a_run_that_cannot_start_says_why(tmp_path, settings, more, message):
 @pytest.mark.parametrize("name", recipes())
 def test_shipped_recipes_name_whole_networks(name):
     steps, description = read_recipe(name)
-    description = description or read_recipe(name.removesuffix("-stability"))[1]
+    description = description or read_recipe(name.rpartition("-")[0])[1]
     assert bool(steps.stability) == name.endswith("-stability")
     assert build_network(description.updated(classes=description.classes or 4)).outputs > 1
 

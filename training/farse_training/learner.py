@@ -14,6 +14,7 @@ from farse_export.weights_file import describe
 from farse_training.augment import augment
 from farse_training.data.matching import Matcher
 from farse_training.data.sample import DataSet, Sample
+from farse_training.decoys import maybe_decoy
 from farse_training.losses import batch_loss
 from farse_training.metrics import Precision, judge, score
 from farse_training.module import EventModule
@@ -131,12 +132,14 @@ class Learner(LightningModule):
         return "mAP" if self.network.box_grid else "accuracy"
 
     def _batch_loss(self, module: EventModule, batch: list[tuple[int, np.random.Generator]]) -> Tensor:
-        load, entries = self._matchers[0].load, self._train.entries
-        samples = [
-            augment(load(entries[index]), self.recipe.augment, self.network.sensor, generator)
-            for index, generator in batch
-        ]
+        samples = [self._drawn(index, generator) for index, generator in batch]
         return self._loss(module, samples, [generator for _, generator in batch])
+
+    def _drawn(self, index: int, generator: np.random.Generator) -> Sample:
+        sample, sensor = self._matchers[0].load(self._train.entries[index]), self.network.sensor
+        if decoys := self.recipe.decoys:
+            sample = maybe_decoy(sample, decoys, self.network.classes.index(decoys.label), sensor, generator)
+        return augment(sample, self.recipe.augment, sensor, generator)
 
     def _loss(
         self, module: EventModule, samples: list[Sample], generators: list[np.random.Generator]

@@ -28,6 +28,14 @@ class Augmentation(Spec):
     translate: Literal["anywhere"] | pydantic.NonNegativeInt = 0  # pixels; the events stay on the sensor
 
 
+class Decoys(Spec):
+    """Turn or shuffle some samples, and count them as one class, so that texture alone tells nothing."""
+
+    label: Annotated[str, Field(coerce_numbers_to_str=True)]  # the class of everything that is no object
+    share: Share = 0.3  # of the other classes' samples
+    own_share: Share = 0.5  # of that class's own, so that a turn or a seam tells nothing either
+
+
 class StateInit(Spec):
     """Start samples from states that other samples left behind, so that the model copes with long streams."""
 
@@ -76,6 +84,7 @@ class Recipe(Spec):
     averaging: Share = 0.0  # the decay of a moving average of the weights, which is then the model
     validation_share: Share = 0.1
     checkpoint_steps: pydantic.PositiveInt = 50
+    decoys: Decoys | None = None
     augment: Augmentation = Augmentation()
     state_init: StateInit | None = None
     stability: Stability | None = None

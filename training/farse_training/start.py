@@ -36,6 +36,16 @@ def class_names(
     return found
 
 
+def check_decoys(recipe: Recipe, network: Network) -> None:
+    if recipe.decoys and network.box_grid:
+        raise ValueError("the recipe's decoys are for a classifier, not a detector")
+    if recipe.decoys and recipe.decoys.label not in network.classes:
+        raise ValueError(
+            f"the recipe's decoys count as {recipe.decoys.label!r}, "
+            f"which is not among the classes ({', '.join(network.classes[:12])})"
+        )
+
+
 def starting_module(network: Network, seed: int, init: Trained | None) -> EventModule:
     """The head starts fresh if the classes differ in number, and the state-aware module always does.
 

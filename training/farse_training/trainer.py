@@ -31,7 +31,7 @@ with needing("train", "training"):
     from farse_training.checkpoint import load_checkpoint
     from farse_training.learner import Learner
     from farse_training.stability import StabilityLearner
-    from farse_training.start import class_names, starting_module
+    from farse_training.start import check_decoys, class_names, starting_module
 
 CHECKPOINT, LOG = "last.ckpt", "log.csv"
 _COLUMNS = "epoch", "step", "loss", "validation", "seconds"
@@ -65,6 +65,7 @@ def train(
             task=description.task or training.task,
         )
     )
+    check_decoys(recipe, network)
     module = starting_module(network, recipe.seed, init)
     schedule = Schedule(recipe, len(training.entries), hardware.processes * hardware.machines)
     if (steps := recipe.epochs * schedule.epoch_steps) < 2 * schedule.warm_up:
