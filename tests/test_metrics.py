@@ -8,7 +8,7 @@ from farse_training.data.sample import TRUE_BOX, Sample
 from farse_training.losses import batch_loss
 from farse_training.metrics import Matches, judge, score
 from farse_training.module import Answers
-from farse_training.recipe import Recipe
+from farse_training.recipe import Decoys, Recipe
 from support import CLASSIFIER, DETECTOR, trained_at_random
 from test_output import detections
 
@@ -55,6 +55,17 @@ def test_a_classifier_learns_at_four_evenly_spaced_outputs():
     answers = Answers(np.arange(13), logits, [12, 12, 13], [])
     batch_loss(answers, [Sample(EVENTS, 0)] * 3, trained_at_random(CLASSIFIER).network, RECIPE).backward()
     assert np.flatnonzero(logits.grad[:, 0]).tolist() == [2, 5, 8, 11, 12]
+
+
+def test_the_offset_of_decoys_moves_the_balance_away_from_their_class():
+    network = trained_at_random(CLASSIFIER).network
+    recipe = Recipe(epochs=1, decoys=Decoys(label=network.classes[1], offset=1.5))
+    logits = torch.tensor([[0, -1.5]] * 2, requires_grad=True)
+    samples = [Sample(EVENTS, 0), Sample(EVENTS, 1)]
+    loss = batch_loss(Answers(np.arange(2), logits, [1, 2]), samples, network, recipe)
+    loss.backward()
+    assert loss.item() == pytest.approx(np.log(2))
+    assert logits.grad.tolist() == [[-0.25, 0.25], [0.25, -0.25]]
 
 
 def test_minimising_the_yolo_loss_gives_the_true_boxes():

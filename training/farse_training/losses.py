@@ -23,6 +23,8 @@ def batch_loss(answers: Answers, samples: Sequence[Sample], network: Network, re
     back = np.arange(recipe.loss_outputs) * counts[:, None] // recipe.loss_outputs
     rows, wanted = (ends[:, None] - 1 - back)[counts > 0], np.repeat(labels[counts > 0], recipe.loss_outputs)
     logits = answers.logits[rows.reshape(-1)]
+    if decoys := recipe.decoys:
+        logits[:, network.classes.index(decoys.label)] += decoys.offset
     total = functional.cross_entropy(
         logits,
         torch.as_tensor(wanted, device=logits.device),

@@ -34,6 +34,7 @@ class Decoys(Spec):
     label: Annotated[str, Field(coerce_numbers_to_str=True)]  # the class of everything that is no object
     share: Share = 0.3  # of the other classes' samples
     own_share: Share = 0.5  # of that class's own, so that a turn or a seam tells nothing either
+    offset: Weight = 1.0  # added to that class's logit in the loss alone, as decoys make it too common
 
 
 class StateInit(Spec):

@@ -1,6 +1,6 @@
 # The second step of farse-ncars, on the network of --init. The training split's backgrounds are mostly road and
 # foliage, so without decoys a network takes any other structure for a car.
-epochs: 10
+epochs: 9
 seed: 1
 batch_size: 16
 micro_batch: 4

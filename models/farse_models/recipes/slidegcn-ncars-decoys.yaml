@@ -13,7 +13,7 @@ network:
   knots: 5
   readout: 2
   head_size: 128
-epochs: 44
+epochs: 40
 batch_size: 32
 micro_batch: 32
 optimizer: soap
