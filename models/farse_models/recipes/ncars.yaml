@@ -1,4 +1,4 @@
-# The recipe of farse-ncars. For the same work, narrow layers that see nearly every event beat wide ones behind
+# The first step of farse-ncars. For the same work, narrow layers that see nearly every event beat wide ones behind
 # heavy Temporal Dropout, which under the rule `first` hides much of a short sample from the deep layers.
 network:
   task: classification
