@@ -261,11 +261,17 @@ def half(model, data, recording, millions):
         models = fd.load(full), fd.load(halved), fd.load(halved, device="SIM")
     if data:
         from farse_training.data.layouts import open_data
-        from farse_training.evaluate import evaluate
+        from farse_training.data.matching import Matcher
 
-        for each in models:
-            rule = evaluate(each, open_data(data, "test", each.sensor)).rules[-1]
-            print(f"{each.precision}: {rule.scores.accuracy:.2%}", flush=True)
+        test = open_data(data, "test", models[0].sensor)
+        rows = [
+            [sample.label, *(each.predict(sample.events).logits[-1].argmax() for each in models)]
+            for sample in map(Matcher(test, models[0].network).load, test.entries)
+        ]
+        labels, *found = np.transpose(rows)
+        for each, classes in zip(models, found, strict=True):
+            changed = np.sum(classes != found[0])
+            print(f"{each.precision}: {np.mean(classes == labels):.2%}, {changed} changed", flush=True)
     if recording:
         events = fd.read_events(recording, sensor=models[0].sensor, fit="crop").read()
         streams = [each.stream() for each in models]
