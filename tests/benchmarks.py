@@ -262,16 +262,19 @@ def half(model, data, recording, millions):
     if data:
         from farse_training.data.layouts import open_data
         from farse_training.data.matching import Matcher
+        from farse_training.metrics import judge, score
 
         test = open_data(data, "test", models[0].sensor)
         rows = [
-            [sample.label, *(each.predict(sample.events).logits[-1].argmax() for each in models)]
+            [judge(sample, each.predict(sample.events)) for each in models]
             for sample in map(Matcher(test, models[0].network).load, test.entries)
         ]
-        labels, *found = np.transpose(rows)
-        for each, classes in zip(models, found, strict=True):
-            changed = np.sum(classes != found[0])
-            print(f"{each.precision}: {np.mean(classes == labels):.2%}, {changed} changed", flush=True)
+        for each, judged in zip(models, zip(*rows, strict=True), strict=True):
+            accuracy = score(judged, len(each.network.classes)).accuracy
+            changed = sum(
+                votes.over_time[-1] != row[0].over_time[-1] for votes, row in zip(judged, rows, strict=True)
+            )
+            print(f"{each.precision}: {accuracy:.2%}, {changed} changed", flush=True)
     if recording:
         events = fd.read_events(recording, sensor=models[0].sensor, fit="crop").read()
         streams = [each.stream() for each in models]
